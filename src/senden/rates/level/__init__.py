@@ -18,6 +18,7 @@ A series has the shape [dates], a table [campaigns, dates], and the hypotheses
 [variances, lag curves, events].
 
     series       the posterior of one series; start here
+    evidence     the marginal likelihood of its hypotheses
     table        observed and expected conversions by campaign and day
     fit          the account and its campaigns together
     value        the same for the value per conversion

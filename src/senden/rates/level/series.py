@@ -6,12 +6,13 @@ then averaged over the next event or, if the latest one is recent, over every al
 """
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
 
 from senden._support.arrays import Floats, Ints, sum_by
+from senden.rates.level import evidence
 
 _PULSE_ODDS = {length: 0.006 * length**-1.5 for length in (1, 2, 3, 4, 5, 6, 7, 10, 14)}
 """By length in dates, the prior odds that a pulse starts on a given date. The longer a change has
@@ -42,7 +43,7 @@ _NEGLIGIBLE = 14.0
 @dataclass(frozen=True)
 class SeriesPrior:
     dates: int
-    """Events are sought in so many of the latest dates. Time grows with the cube of this."""
+    """Events are sought in so many of the latest dates. Time grows with the square of this."""
     pulses: float
     """A factor on the prior odds of pulses."""
     drifts: tuple[tuple[float, float], ...]
@@ -128,9 +129,18 @@ def _candidates(dates: int, prior: SeriesPrior, row_days: int) -> _Candidates:
     return _Candidates(np.r_[0, start], np.r_[0, end], np.r_[1, variance], np.r_[0, np.log(odds)])
 
 
-def _cumulated(values: Floats, axis: int = -1) -> Floats:
-    """Sums of the first 0, 1, 2, ... entries."""
-    return np.concatenate([np.zeros_like(values.take([0], axis)), values.cumsum(axis)], axis)
+@lru_cache
+def _variances(prior: SeriesPrior) -> Floats:
+    """Rows of the walk's variances, the noise's, and their log prior probabilities."""
+    pairs = product(prior.drifts, prior.noises)
+    return np.array([(sd**2, noise**2, np.log(p)) for (sd, p), noise in pairs]).T.copy()
+
+
+def _cumulated(values: Floats) -> Floats:
+    """Sums of the first 0, 1, 2, ... entries along the last axis."""
+    sums = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    values.cumsum(axis=-1, out=sums[..., 1:])
+    return sums
 
 
 class _Hypotheses:
@@ -146,76 +156,81 @@ class _Hypotheses:
         mean = series.expected * np.exp(about)
         self._working = about + series.observed / mean - 1
         self._sampling = series.dispersion / mean
-        date = np.arange(dates + AHEAD)[:, None]
-        inside = (date >= events.start[settled]) & (date < events.end[settled])
-        self._settled = inside * np.sqrt(events.variance[settled])
-        self._known = series.known
+        self._settled = np.zeros((dates + AHEAD, len(settled)))
+        for at, event in enumerate(settled):
+            self._settled[events.start[event] : events.end[event], at] = (
+                events.variance[event] ** 0.5
+            )
+        self._known, self._row_days = series.known, series.row_days
 
-        grid = [(sd**2, noise**2, p) for (sd, p), noise in product(prior.drifts, prior.noises)]
-        drift, noise, grid_prior = np.array(grid).T
-        time = np.r_[series.day, series.day[-1] + series.row_days] - series.day[0]
-        level = drift[:, None, None] * np.minimum.outer(time, time) + _LEVEL_VARIANCE
-        level += self._settled[: dates + 1] @ self._settled[: dates + 1].T
-        others = np.c_[series.known, series.nuisance]
-        weekdays = _WEEKDAY_SD**2 * ((series.day[:, None] - series.day) % 7 == 0)
-        covariance = level[:, :-1, :-1] + (others @ others.T + weekdays * (series.row_days == 1))
-        covariance[:, range(dates), range(dates)] += self._sampling + series.error + noise[:, None]
-        self._precision = precision = np.linalg.inv(covariance)
-        self._level_covariance = level[:, :-1, :-1]
-        self._next_covariance, self._next_prior = level[:, -1, :-1], level[:, -1, -1]
+        self._drift, noise, log_prior = _variances(prior)
+        self._time = (series.day - series.day[0]).astype(float)
+        weekdays = np.arange(7 * (series.row_days == 1))[:, None] == series.day % 7
+        others = self._settled[:dates].T, series.known.T, series.nuisance.T, _WEEKDAY_SD * weekdays
+        effects = np.concatenate([np.full((1, dates), _LEVEL_VARIANCE**0.5), *others])
+        noise = self._sampling + series.error + noise[:, None]
+        self._precision, log_det = evidence.precisions(
+            self._time, self._drift, noise, np.ascontiguousarray(effects)
+        )
 
         self._residuals = self._working - series.lags
-        solved = self._residuals @ precision
-        misfit = (solved * self._residuals).sum(-1) + np.linalg.slogdet(covariance)[1][:, None]
-        plain = np.log(grid_prior)[:, None] + np.log(series.lag_prior) - misfit / 2
-        start, end = events.start, np.minimum(events.end, dates)
-        sums, blocks = _cumulated(solved), _cumulated(_cumulated(precision), 1)
-        # Single precision from here, as these are by far the largest arrays.
-        sums = sums.astype(np.float32)
-        self._gradient = sums.take(end, -1) - sums.take(start, -1)
-        information = blocks[:, end, end] - 2 * blocks[:, start, end] + blocks[:, start, start]
-        self._size_variance = 1 / (1 / events.variance + information)
+        solved = self._residuals @ self._precision
+        misfit = (solved * self._residuals).sum(-1) + log_det[:, None]
+        plain = log_prior[:, None] + np.log(series.lag_prior) - misfit / 2
+        self._plain = plain = plain - plain.max()
+        spans = events.start, np.minimum(events.end, dates)
+        self._size_variance = evidence.size_variances(self._precision, *spans, events.variance)
         occam = events.log_odds + np.log(self._size_variance / events.variance) / 2
-        log_weight = np.square(self._gradient)
-        log_weight *= (self._size_variance / 2).astype(np.float32)[:, None]
-        log_weight += occam.astype(np.float32)[:, None]
-        log_weight += (plain - plain.max()).astype(np.float32)[..., None]
-        self.log_odds = float(log_weight[..., 1:].max())
-        best = max(self.log_odds, 0.0)
+        self._terms = _cumulated(solved), *spans, self._size_variance, occam
+        self._best = plain + evidence.best_events(*self._terms)
+        self.log_odds = float(self._best.max())
         if prior.keeps_walk:
-            calm = drift == drift.min()
+            calm = self._drift == self._drift.min()
             self.log_odds = max(self.log_odds, float(plain[~calm].max() - plain[calm].max()))
 
-        kept = np.flatnonzero(log_weight > best - _NEGLIGIBLE)
-        self._grid, self._lag, self._event = np.unravel_index(kept, log_weight.shape)
-        weight = np.exp(log_weight.ravel()[kept] - best, dtype=float)
-        self._weight = weight / weight.sum()
-        self._size = self._gradient.ravel()[kept] * self._size_variance[self._grid, self._event]
-        self.event_weights = sum_by(self._event, self._weight, len(start))
+    @cached_property
+    def _kept(self) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+        """Of each hypothesis that is not negligible: its variances, lag curve and event; its
+        posterior probability; and the event's mean size."""
+        best = np.maximum(self._best, self._plain)
+        least = best.max() - _NEGLIGIBLE
+        pairs = np.divmod(np.flatnonzero(best > least), best.shape[1])
+        which, (excess, size) = evidence.events_above(least - self._plain, *pairs, *self._terms)
+        weight = np.exp(excess)
+        return which[0], which[1], which[2], weight / weight.sum(), size
+
+    def likeliest(self) -> int:
+        """The event with the most posterior probability; 0 for none."""
+        _, _, event, weight, _ = self._kept
+        return int(sum_by(event, weight, 1).argmax())
 
     def next_variance(self) -> tuple[Floats, Floats]:
         """By variances: the dates' weights in the next level, and its variance, with no event."""
-        gains = np.einsum("gij,gj->gi", self._precision, self._next_covariance)
-        return gains, self._next_prior - (gains * self._next_covariance).sum(-1)
+        dates = len(self._time)
+        settled = self._settled[: dates + 1] @ self._settled[dates] + _LEVEL_VARIANCE
+        time = np.append(self._time, self._time[-1] + self._row_days)
+        covariance = self._drift[:, None] * time + settled
+        gains = np.einsum("gij,gj->gi", self._precision, covariance[:, :-1])
+        return gains, covariance[:, -1] - (gains * covariance[:, :-1]).sum(-1)
 
     def found(self, event: int) -> Found:
-        events, dates = self.events, len(self._working)
-        lasts = events.end >= dates
+        events, (_, _, kept, weight, sizes) = self.events, self._kept
+        lasts = events.end >= len(self._time)
         near = np.abs(events.start - events.start[event]) <= 3
-        alike, own = lasts if lasts[event] else near & ~lasts, self._event == event
-        size = float(np.average(self._size[own], weights=self._weight[own]))
+        alike, own = lasts if lasts[event] else near & ~lasts, kept == event
+        size = float(np.average(sizes[own], weights=weight[own]))
         return Found(
             int(events.start[event]),
             None if lasts[event] else int(events.end[event]),
             size,
-            float(self._weight @ (alike[self._event] & (self._size * size > 0))),
+            float(weight @ (alike[kept] & (sizes * size > 0))),
         )
 
     def averaged(self, walk_variance: Floats) -> SeriesPosterior:
         """`walk_variance` is `next_variance`'s, from the hypotheses with no settled event."""
-        grid, lag, weight, size = self._grid, self._lag, self._weight, self._size
-        start, end = self.events.start[self._event], self.events.end[self._event]
-        grids, lags, dates = self._gradient.shape[0], *self._residuals.shape
+        grid, lag, event, weight, size = self._kept
+        start, end = self.events.start[event], self.events.end[event]
+        grids, lags, dates = len(self._drift), *self._residuals.shape
         width = dates + AHEAD + 1
         changes = sum_by(grid * width + start, weight * size, grids * width)
         changes -= sum_by(grid * width + end, weight * size, grids * width)
@@ -231,15 +246,17 @@ class _Hypotheses:
         mean = (gains @ self._residuals.T)[grid, lag] + size * lever
         mean -= weight @ mean
         added = variance[grid] - walk_variance[grid]
-        added += self._size_variance[grid, self._event] * lever**2
+        added += self._size_variance[grid, event] * lever**2
         known, precision = self._known, np.tensordot(weights.sum(axis=1), self._precision, 1)
+        events = effect.sum(axis=0) + self._settled @ (solved @ self._settled[:dates])
+        walk = np.minimum.outer(self._time, self._time) @ (self._drift @ by_grid)
         return SeriesPosterior(
-            effect.sum(axis=0) + self._settled @ (solved @ self._settled[:dates]),
+            events,
             solved @ known,
             np.eye(known.shape[1]) - known.T @ precision @ known,
             weights.sum(axis=0),
             self._working - self._sampling * solved,
-            effect[:, :dates].sum(axis=0) + np.einsum("gij,gj->i", self._level_covariance, by_grid),
+            events[:dates] + walk + _LEVEL_VARIANCE * solved.sum(),
             max(float(weight @ (mean**2 + added)), 0.0),
             float(np.log(weight @ np.exp(np.minimum(mean + added / 2, _MOST_UPSIDE)))),
             self.log_odds,
@@ -270,7 +287,7 @@ def posterior_of(series: Series, prior: SeriesPrior) -> SeriesPosterior:
     about += np.clip(first.averaged(first.next_variance()[1]).fitted - about, -1, 1)
     plain = last = _Hypotheses(series, prior, about, [])
     found: dict[int, Found] = {}
-    while (best := int(last.event_weights.argmax())) and best not in found:
+    while (best := last.likeliest()) and best not in found:
         found[best] = last.found(best)
         last = _Hypotheses(series, prior, about, list(found))
         if len(found) == _MOST_EVENTS:
