@@ -23,6 +23,7 @@ import polars as pl
 from senden._support.arrays import Floats, Ints, sum_by
 from senden._support.display import NotebookDisplay
 from senden._support.errors import InputError, suggestion
+from senden._support.negative_binomial import quantiles
 from senden.data.account.table import AD, DAY, RESULT
 from senden.data.events.clock import DAY as ONE_DAY
 from senden.data.features.labels import node_codes
@@ -218,8 +219,6 @@ def _path(hierarchy: tuple[str, ...], by: str | None) -> tuple[str, ...]:
 
 def _summed(cells: pl.DataFrame, keys: Sequence[str], scorer: Scorer) -> pl.DataFrame:
     """What is to come is negative binomial: sampling noise, and errors in the rates and delays."""
-    from scipy.special import nbdtrik  # the quantiles, without scipy.stats' slow import
-
     sums = pl.col("@n", "@seen", PENDING, _IF_LOST, _IF_LATE).sum()
     shared = cells.group_by(*keys, _CAMPAIGN, maintain_order=True).agg(sums, pl.col(ERROR).sum())
     squares = (pl.col(ERROR) ** 2).sum()
@@ -232,8 +231,8 @@ def _summed(cells: pl.DataFrame, keys: Sequence[str], scorer: Scorer) -> pl.Data
     cases = np.maximum(frame.select(_IF_LOST, _IF_LATE).to_numpy().T, 1e-9)
     squared_error = _SHARED_ERROR**2 * frame[ERROR].to_numpy() / np.maximum(mean, 1e-9) ** 2
     squared_error += scorer.delay_distribution.relative_error**2
-    ratio = np.maximum(scorer.posterior.dispersion + squared_error * cases, 1 + 1e-6)
-    low, high = np.ceil(nbdtrik([[0.05], [0.95]], cases / (ratio - 1), 1 / ratio))
+    ratio = scorer.posterior.dispersion + squared_error * cases
+    low, high = map(quantiles, (0.05, 0.95), cases, ratio)
     if scorer.link is Link.LOGIT:  # a click converts once
         high = np.minimum(high, frame["@n"].to_numpy() - so_far)
     figures = 0, mean, np.minimum(low, mean), np.maximum(high, mean)

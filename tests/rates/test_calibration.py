@@ -6,9 +6,11 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from scipy.optimize import brentq, isotonic_regression
 
 from senden import Project
 from senden.operations.store.model_file import load_model, save_model
+from senden.rates import calibration
 from senden.rates.calibration import Calibration
 from senden.rates.explanation.contributions import contributions
 
@@ -85,3 +87,13 @@ def test_tiny_rates_are_predicted_as_measured(seed):
     log = report(rates, (chance.uniform(30, 500, 8) / rates).astype(np.int64), chance)
     predicted = Project(SETTINGS, log=log).train().predict(log.select("ad").head(8))
     assert predicted["cvr"].to_numpy() == pytest.approx(rates, rel=0.15, abs=0)
+
+
+def test_the_isotonic_fit_and_the_root_agree_with_scipy():
+    values, weights = np.random.default_rng(0).lognormal(size=(2, 20))
+    values += np.arange(20) / 5
+    rising = isotonic_regression(values, weights=weights).x
+    assert calibration._pool_adjacent_violators(values, weights) == pytest.approx(rising)
+    for function in (lambda x: np.exp(x) - 2), (lambda x: np.clip(x, -0.1, 0.2) - 0.19):
+        root = brentq(function, -3, 4)
+        assert calibration._root(function, -3, 4) == pytest.approx(root, abs=1e-4)

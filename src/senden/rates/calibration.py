@@ -108,14 +108,23 @@ def platt(bins: Binned) -> Calibration:
 
 def isotonic(bins: Binned) -> Calibration:
     """The best rising rates for groups of scores, blended with the scores to rise strictly."""
-    from scipy.optimize import isotonic_regression
-
     conversions, expected, exposure, knots = _grouped(bins)
     # Two conversions' worth of trust in the prediction keeps an empty group's rate above 0.
     ratio = (conversions + 2) / (expected + 2)
-    rising = isotonic_regression(bins.link.rate(knots) * ratio, weights=exposure).x
+    rising = _pool_adjacent_violators(bins.link.rate(knots) * ratio, exposure)
     rates = np.minimum(rising, 1 - 1e-6) if bins.link is Link.LOGIT else rising
     return Calibration("isotonic", knots, 0.95 * (bins.link.score(rates) - knots))
+
+
+def _pool_adjacent_violators(values: Floats, weights: Floats) -> Floats:
+    """The rising sequence that is nearest to `values` in weighted least squares."""
+    pools: list[Floats] = []
+    for pool in np.c_[values * weights, weights, np.ones(len(values))]:
+        pools.append(pool)
+        while pools[1:] and pools[-2][0] / pools[-2][1] > pools[-1][0] / pools[-1][1]:
+            pools.append(pools.pop() + pools.pop())
+    total, weight, count = np.array(pools).T
+    return np.repeat(total / weight, count.astype(int))
 
 
 def _grouped(bins: Binned) -> Floats:
@@ -171,8 +180,6 @@ def anchored(
     held-out rows after the refit, which has already learned whatever change of level they brought.
     Where it also spreads them far wider, they were all new, and say nothing about known ads.
     """
-    from scipy.optimize import brentq
-
     if not bins.exposure.any() or calibration.spread < 0.7 * bins.spread:
         return Calibration()
     total = predicted(Calibration())
@@ -183,4 +190,15 @@ def anchored(
 
     # At one end no shift is above 0 and at the other none is below, so the root lies between.
     ends = -calibration.shifts.max() - 0.1, -calibration.shifts.min() + 0.1
-    return moved(brentq(lambda level: predicted(moved(level)) - total, *ends, xtol=1e-4))
+    return moved(_root(lambda level: predicted(moved(level)) - total, *ends))
+
+
+def _root(function: Callable[[float], float], a: float, b: float) -> float:
+    """Between two points whose values differ in sign, to 1e-4, by the Illinois method."""
+    at_a, at_b = function(a), function(b)
+    while abs(b - a) > 1e-4 and at_a * at_b < 0:
+        between = b - at_b * (b - a) / (at_b - at_a)
+        value = function(between)
+        a, at_a = (b, at_b) if value * at_b < 0 else (a, at_a / 2)
+        b, at_b = between, value
+    return b if at_a else a
