@@ -112,7 +112,7 @@ def events_above(
     occam: Floats,
 ) -> tuple[Ints, Floats]:
     """For these pairs of variances and lag curve, the events whose log odds exceed the pair's
-    `least`: rows of their variances, lag curve and event; and of that excess and their mean size."""
+    `least`: rows of their variances, lag curve and event; and of that excess and their size."""
     room, count = len(grids) * len(start), 0
     which, figures = np.empty((3, room), np.intp), np.empty((2, room))
     for pair in range(len(grids)):
