@@ -87,9 +87,9 @@ def best_events(
     `sums` are those of the first 0, 1, 2, ... entries of P·z, and `occam` is the part of an event's
     log odds that does not depend on z.
     """
-    best = np.empty(sums.shape[:2])
-    for grid in range(best.shape[0]):
-        for lag in range(best.shape[1]):
+    best = np.empty((len(sums), sums.shape[1]))
+    for grid in range(len(sums)):
+        for lag in range(sums.shape[1]):
             own, most = sums[grid, lag], -np.inf
             for event in range(1, len(start)):
                 gradient = own[end[event]] - own[start[event]]

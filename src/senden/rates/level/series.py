@@ -194,8 +194,8 @@ class _Hypotheses:
         posterior probability; and the event's mean size."""
         best = np.maximum(self._best, self._plain)
         least = best.max() - _NEGLIGIBLE
-        pairs = np.divmod(np.flatnonzero(best > least), best.shape[1])
-        which, (excess, size) = evidence.events_above(least - self._plain, *pairs, *self._terms)
+        grid, lag = np.divmod(np.flatnonzero(best > least), best.shape[1])
+        which, (excess, size) = evidence.events_above(least - self._plain, grid, lag, *self._terms)
         weight = np.exp(excess)
         return which[0], which[1], which[2], weight / weight.sum(), size
 
