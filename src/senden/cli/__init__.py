@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
+from senden._support.dataclass_cache import cached_dataclasses
 from senden._support.errors import FitError, InputError
 from senden.cli import (
     allocate,
@@ -44,7 +45,8 @@ def start() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
         _reuse_memory()
-    main()
+    with cached_dataclasses():
+        main()
     gc.freeze()  # spares the interpreter a last, slow collection
 
 
