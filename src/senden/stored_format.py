@@ -7,6 +7,7 @@
     health/check.json       {"format", "content": HEALTH}
     health/history.json     {"format", "content": a list of RUN_DECISION}
     work/N.json             {"format", "content": JOB}
+    signed-out/*            An empty file for each ended session of the server, until it expires
     reports/*/*             Downloads that wait to be confirmed, or were withdrawn, as they came
     allocations/N.parquet   The table, with the metadata "senden_format" and "senden": ALLOCATION
     plans/N.parquet         The same with PLAN. `@path` and `@spend_before` follow its columns

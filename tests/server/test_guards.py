@@ -95,17 +95,35 @@ def test_a_token_guards_all_but_bare_health(connect, rows):
     assert client.post("/v1/predict", json={"rows": rows}, headers=named).status_code == 200
 
 
-def test_sessions_expire_and_die_with_their_token(monkeypatch):
+def test_sessions_expire_and_die_with_their_token(monkeypatch, tmp_path):
     def admits(guard, session):
         return guard.admits({b"cookie": f"x=1; {guard.cookie}={session}".encode()})
 
-    ours = access.Access(TOKEN)
+    ours = access.Access(tmp_path, TOKEN)
     session = ours.session()
     assert admits(ours, session) and TOKEN not in session
     assert not admits(ours, f"9{session}")
-    assert not admits(access.Access(TOKEN + "2"), session)
+    assert not admits(access.Access(tmp_path, TOKEN + "2"), session)
     monkeypatch.setattr(access, "SESSION_SECONDS", -1)
     assert not admits(ours, ours.session())
+
+
+def test_signing_out_ends_that_session_on_every_worker_and_no_other(connect, folder):
+    def signed_in():
+        client = connect(TOKEN)
+        client.post("/login", data={"token": TOKEN}, follow_redirects=False)
+        return client, {"cookie": "=".join(*client.cookies.items())}
+
+    def status(cookie):
+        return connect(TOKEN).get("/metrics", headers=cookie).status_code
+
+    (leaving, copied), (_, other) = signed_in(), signed_in()
+    expired = folder / ".senden" / "signed-out" / "1000-ab"
+    expired.parent.mkdir()
+    expired.touch()
+    assert status(copied) == 200
+    leaving.post("/logout", follow_redirects=False)
+    assert (status(copied), status(other), expired.exists()) == (401, 200, False)
 
 
 def test_the_real_server_guards_and_counts_across_workers_over_tls_1_2(serving, folder, rows):

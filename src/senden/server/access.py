@@ -2,10 +2,12 @@
 
 import hmac
 import re
+import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from pathlib import Path
 
 from senden._support.errors import InputError
 from senden.server.limits import Refusal
@@ -13,6 +15,8 @@ from senden.server.limits import Refusal
 SESSION_SECONDS = 14 * 86_400
 _SHORTEST_TOKEN = 16
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::\d{1,5})?")
+_SESSION = r"([0-9]+)-[0-9a-f]+"
+"""When it expires, and a random part."""
 _PROXIED = frozenset({b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip"})
 _MAKE_ONE = "python -c 'import secrets; print(secrets.token_urlsafe())'"
 
@@ -53,8 +57,15 @@ def refuse_other_sites(method: str, headers: Headers, is_page: bool) -> None:
         raise Refusal(403, "Requests from another site's pages are refused.")
 
 
+def _has_expired(session: str) -> bool:
+    named = re.fullmatch(_SESSION, session)
+    return named is not None and int(named[1]) <= time.time()
+
+
 @dataclass(frozen=True)
 class Access:
+    signed_out: Path
+    """A folder with an empty file for each ended session. It serves all workers and restarts."""
     token: str | None = field(default=None, repr=False)
 
     def refuse_other_computers(self, headers: Headers) -> None:
@@ -79,11 +90,26 @@ class Access:
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() == b"bearer":
             return self.is_token(given)
+        return bool(self._sessions(headers))
+
+    def sign_out(self, headers: Headers) -> None:
+        """No copy of the request's cookie is admitted again."""
+        for name in self._sessions(headers):
+            self.signed_out.mkdir(parents=True, exist_ok=True)
+            (self.signed_out / name).touch()
+        for file in self.signed_out.glob("*-*"):
+            if _has_expired(file.name):
+                file.unlink(missing_ok=True)
+
+    def _sessions(self, headers: Headers) -> list[str]:
+        """The names of the request's live sessions."""
         cookies = headers.get(b"cookie", b"").decode("latin-1")
-        return any(
-            hmac.compare_digest(session, self._signed(until)) and int(until) > time.time()
-            for session, until in re.findall(rf"{self.cookie}=(([0-9]+)\.[0-9a-f]+)", cookies)
-        )
+        return [
+            name
+            for signed, name, _ in re.findall(rf"{self.cookie}=(({_SESSION})\.[0-9a-f]+)", cookies)
+            if hmac.compare_digest(signed, self._signed(name))
+            and not (_has_expired(name) or (self.signed_out / name).exists())
+        ]
 
     def is_token(self, given: bytes) -> bool:
         return self.token is not None and hmac.compare_digest(given.strip(), self.token.encode())
@@ -95,7 +121,7 @@ class Access:
 
     def session(self) -> str:
         """A browser holds this in place of the token. A new token ends every session."""
-        return self._signed(str(int(time.time()) + SESSION_SECONDS))
+        return self._signed(f"{int(time.time()) + SESSION_SECONDS}-{secrets.token_hex(8)}")
 
     def _signed(self, text: str) -> str:
         assert self.token is not None

@@ -34,7 +34,8 @@ _log = logging.getLogger("senden.server")
 
 
 def create_app(project: Path, token: str | None = None) -> Gate:
-    live, access, metrics = Live(project), Access(token), ServerMetrics()
+    live, metrics = Live(project), ServerMetrics()
+    access = Access(project.parent / ".senden" / "signed-out", token)
     routes = [
         *(_route(operation, live, metrics) for operation in api.OPERATIONS),
         *_about(live, access, metrics),

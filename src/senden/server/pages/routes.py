@@ -140,9 +140,10 @@ def _signing_in(access: Access) -> list[HTTPRouteHandler]:
         return sign_in(form) if access.token else redirect(_own(form))
 
     @post("/logout")
-    async def leave() -> Page:
+    async def leave(request: AnyRequest) -> Page:
         answer = redirect("/login")
         if access.token:
+            access.sign_out(dict(request.scope["headers"]))
             answer.delete_cookie(access.cookie)
         return answer
 
