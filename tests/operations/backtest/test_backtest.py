@@ -129,3 +129,22 @@ def test_results_are_numbered_and_kept_and_skips_give_their_reasons(senden, fold
 def test_bad_options_are_refused_and_nothing_is_kept(senden, folder, arguments, message):
     assert message in senden("backtest", *arguments, code=2)
     assert not (folder / ".senden").exists()
+
+
+@pytest.mark.parametrize("max_rows", [0, 3000])
+def test_later_refunds_change_no_result(slow, max_rows):
+    clicks = slow.log().gather_every(8).with_row_index("click")
+    sales = clicks.select("click", at="converted_at", order_id="click", paid=50.0).drop_nulls()
+    last = pl.lit(sales["at"].max())
+    refunds = sales.gather_every(2).with_columns(at=last, paid=-50.0)
+
+    def replayed(orders):
+        events = {"path": orders, "key": "click", "time": "at", "value": "paid", "id": "order_id"}
+        log = {"time": "clicked_at", "window": "14d", "events": events}
+        project = Project({"log": log, "columns": {"hierarchy": ["campaign"]}}, log=clicks)
+        found = project.backtest(models=["hierarchical"], cuts=1, max_rows=max_rows)
+        return project.check().value, found.learners
+
+    (gross, before), (net, after) = replayed(sales), replayed(pl.concat([sales, refunds]))
+    assert net < 0.6 * gross
+    assert before == after
