@@ -126,7 +126,7 @@ LEVEL = Keys(
 # A model: the whole.
 SCORER = Keys(
     "settings schema clock encoder link posterior head arrival:delay_distribution "
-    "calibration stands_alone level value_level price head_lacks_offsets",
+    "calibration stands_alone level value_level price head_lacks_offsets person_variance",
     level=LEVEL,
     value_level=LEVEL,
     price=Keys("slope shifts variance"),

@@ -69,6 +69,8 @@ class Scorer:
     price: ClickPrice | None = None
     head_lacks_offsets: bool = False
     """Whether the offsets are added to the head's score. Older models' heads ignored them."""
+    person_variance: Floats | None = None
+    """By code: what a row's interval needs for its person, beyond the posterior's variance."""
 
     @property
     def offsets(self) -> Offsets:
@@ -125,10 +127,12 @@ class Scorer:
         """Where rates will be `averaged_over` a column of many labels, as people are, the errors
         of its effects cancel, so the intervals leave them out."""
         score, variance = self.scores(rows)
-        lasting = variance
+        lasting, user = variance, self.settings.columns.user
         if averaged_over:
             own = self.posterior.variance_from(averaged_over, rows, self.encoder)
             lasting = np.maximum(variance - own, 0)
+        if user and user != averaged_over and self.person_variance is not None:
+            lasting = lasting + self.person_variance[rows.codes[user]]
         median, reach = (
             score - self.posterior.mean_correction * lasting,
             Z_90 * _WIDENING * np.sqrt(lasting),

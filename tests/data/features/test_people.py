@@ -61,7 +61,9 @@ def test_people_are_told_apart_by_a_stored_model(tmp_path, monkeypatch, most_fit
         for columns in ({"hierarchy": ["campaign", "ad"]}, COLUMNS)
     )
     save_model(personal, tmp_path / "model.safetensors")
-    rates = load_model(tmp_path / "model.safetensors").predict(later)["cvr"].to_numpy()
+    found = load_model(tmp_path / "model.safetensors").predict(later)
+    rates, held = found["cvr"].to_numpy(), pl.col("true_cvr").is_between("cvr_low", "cvr_high")
+    assert 0.84 < found.select(held.mean()).item() < 0.96
     truth, without = later["true_cvr"].to_numpy(), plain.predict(later)["cvr"].to_numpy()
     assert excess_log_loss(truth, rates) < 0.8 * excess_log_loss(truth, without)
     assert rates.mean() == pytest.approx(truth.mean(), rel=0.12)

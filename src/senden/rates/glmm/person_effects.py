@@ -9,8 +9,13 @@ c the squared coefficient of variation between people, the conjugate posterior m
 That is beta-binomial for the logit link, and gamma-Poisson for the log link, where p = 0. It keeps
 the mean rate, so a stranger's effect is 0. c is estimated by moments, from the products of the
 gradients of different rows of one person (Bühlmann and Straub, 1970).
+
+A person's earlier conversions are a lagged outcome. As a feature they predict well, but they take
+up the differences between people, so c comes out near 0 although each person's rate is as uncertain
+as ever. A row's interval therefore has the variance that is found without that feature.
 """
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +23,9 @@ import numpy as np
 from senden._support.arrays import Array, Floats
 from senden._support.jit import kernel
 from senden.data.events.clicks import Clicks
+from senden.data.features.dataset import Dataset
 from senden.data.features.feature import Feature
+from senden.data.features.people import EARLIER_CONVERSIONS, EARLIER_TRIALS
 from senden.data.link import Link
 from senden.data.partitions import Partitions
 from senden.rates.censored_likelihood import Target
@@ -30,6 +37,7 @@ from senden.rates.glmm.random_effects import RandomEffects, Term
 MOST_FITTED_JOINTLY = 20_000
 """People. Each costs the joint fit as much time as four rows do."""
 _LEAST_VARIATION, _MOST_VARIATION = 1e-4, 25.0
+_LEAST_RATIO = 0.05
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,37 @@ def person_effects(
     failing = np.maximum(1 - rate * change, shrinkage)
     variance = np.log1p(variation * shrinkage / (converting * failing))
     return PersonEffects(person.name, np.log(converting / failing).astype(np.float32), variance)
+
+
+def hidden_variance(
+    view: Dataset,
+    targets: Partitions[Target],
+    scores_without: Callable[[Collection[str]], Partitions[Floats]],
+    posterior: Posterior,
+) -> Floats | None:
+    """By the person's code: the variance of their score beyond what `posterior` has. None unless
+    earlier conversions are a feature."""
+    features, column = view.encoder.features, view.settings.columns.user
+    if not column or not features.keys() >= {EARLIER_CONVERSIONS, EARLIER_TRIALS}:
+        return None
+    scores, person = scores_without([column, EARLIER_CONVERSIONS]), features[column]
+    # The effect of earlier trials was fitted given the conversions, so it is estimated again.
+    sums = view.parts.total(_sums, targets, scores, features[EARLIER_TRIALS], view.link)
+    ratio = np.maximum(1 + sums[:, 0] / (sums[:, 1] + 1), _LEAST_RATIO)
+    scores = view.parts.lazily(_shifted, scores, EARLIER_TRIALS, np.log(ratio))
+    whole = person_effects(view.parts, targets, scores, person, view.link, posterior.dispersion)
+
+    structure, component = posterior.structure, Term("tree", column).components[0]
+    fitted = np.zeros(person.size)
+    if (at := structure.number.get(component)) is not None:
+        fitted += posterior.new_nodes.variance[at]
+        fitted[structure.keys[at]] = posterior.variance[structure.nodes(component)]
+    hidden: Floats = np.maximum(whole.variance - fitted, 0).astype(np.float32)
+    return hidden
+
+
+def _shifted(clicks: Clicks, scores: Floats, column: str, shift: Floats) -> Floats:
+    return scores + shift[clicks.codes[column]]
 
 
 def _variation(pairs: Floats, information: Floats) -> float:

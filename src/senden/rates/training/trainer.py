@@ -1,6 +1,7 @@
 """The mixed model, a delay method and a learner, fitted together to one log as of any time."""
 
 import weakref
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,12 @@ from senden.rates.delay.fake_negatives import without_time_features
 from senden.rates.delay.methods import check_pairing, delay_method
 from senden.rates.glmm.case_control import CaseControl, share_of_failures
 from senden.rates.glmm.fit import LOOSE, TIGHT, GlmmFitter
-from senden.rates.glmm.person_effects import MOST_FITTED_JOINTLY, PersonEffects, person_effects
+from senden.rates.glmm.person_effects import (
+    MOST_FITTED_JOINTLY,
+    PersonEffects,
+    hidden_variance,
+    person_effects,
+)
 from senden.rates.glmm.posterior import Posterior
 from senden.rates.glmm.term_selection import starting_terms
 from senden.rates.learners.heads import learner_named, stands_alone
@@ -128,12 +134,14 @@ class Trainer:
         parts = view.settings, view.schema, view.clock, view.encoder, view.link
         fitted = self._posterior(), head, delay.delay_distribution(), delay.output()
         alone = stands_alone(head)
-        return Scorer(*parts, *fitted, alone, level, price=price, head_lacks_offsets=alone)
+        scorer = Scorer(*parts, *fitted, alone, level, price=price, head_lacks_offsets=alone)
+        hidden = hidden_variance(view, targets, self.scores, scorer.posterior) if final else None
+        return replace(scorer, person_variance=hidden)
 
-    def scores(self) -> Partitions[Floats]:
+    def scores(self, without: Collection[str] = ()) -> Partitions[Floats]:
         """Every row's score by the mixed model, with its offsets."""
-        scores = self.fitter.scores()
-        if people := self._people:
+        scores = self.fitter.scores(without)
+        if (people := self._people) and people.column not in without:
             scores = self.fitter.parts.lazily(_with_people, scores, people.column, people.effect)
         offsets = self._offsets
         return self.fitter.parts.lazily(_with_offsets, scores, offsets) if offsets else scores
