@@ -93,3 +93,29 @@ def test_pending_clicks_are_not_failures_even_where_one_ad_converts_slowly():
         found = project.evaluate(log, shares(share), action="ad", propensity="chance")
         assert found.self_normalised.estimate == approx(rate, rel=0.05)
         assert "may still convert" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "reward", "delay"),
+    [
+        ({"converted": "flag"}, "flag", {}),
+        (
+            {"converted": "flag"},
+            "paid",
+            {"arrived": {"1d": 0.28, "3d": 0.63, "7d": 0.9, "12d": 0.98}},
+        ),
+        ({"converted_at": "won"}, "paid", {}),
+    ],
+)
+def test_young_flags_and_values_may_still_turn(outcome, reward, delay):
+    rng, count = np.random.default_rng(0), 60_000
+    clicked = rng.uniform(0, 24, count)
+    won = clicked + rng.exponential(3, count)
+    won[(won > 24) | (rng.random(count) > 0.2)] = np.nan
+    log = pl.DataFrame({"ad": np.arange(count) % 2, "at": clicked, "won": won}).fill_nan(None)
+    log = log.with_columns((pl.col("at", "won") * 86_400e6).cast(int).cast(pl.Datetime), chance=0.5)
+    log = log.with_columns(flag=log["won"].is_not_null(), paid=log["won"].is_not_null() * 1.0)
+    project = Project({"log": {"time": "at", "value": "paid", **outcome}, "delay": delay})
+    found = project.evaluate(log, action="ad", reward=reward, propensity="chance")
+    assert log["flag"].mean() < 0.18
+    assert found.self_normalised.estimate == approx(0.2, rel=0.05)

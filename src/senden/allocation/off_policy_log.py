@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from senden._support.arrays import Floats
 from senden._support.errors import InputError
 from senden.allocation.groups import dense
 from senden.allocation.off_policy import Logged, OffPolicyEvaluation, estimate
@@ -27,6 +28,8 @@ class LogColumns:
     """A time stands for 1, and a blank for 0."""
     propensity: str | None
     time: str | None
+    converted_at: str | None = None
+    """When the reward arrived."""
 
     @property
     def labels(self) -> list[str]:
@@ -38,9 +41,15 @@ def evaluate(
     shares: Table | None,
     columns: LogColumns,
     past: Sequence[tuple[datetime, Table]] = (),
+    arrived: Floats | None = None,
 ) -> OffPolicyEvaluation:
-    """Without `shares`, even ones. Without a propensity column, the `past` allocations give it."""
+    """Without `shares`, even ones. Without a propensity column, the `past` allocations give it.
+
+    `arrived` is the share of each row's reward that is in, where the log does not date them.
+    """
     rows, notes = _read_log(log, columns), []
+    if arrived is not None:
+        rows = rows.with_columns(pl.Series(_ARRIVED, arrived))
     if columns.propensity is None:
         rows = _with_recorded(rows, columns, past)
         if left_out := log.rows - len(rows):
@@ -50,7 +59,7 @@ def evaluate(
         rows = rows.with_columns(pl.col(_REWARD) / pl.col(_ARRIVED))
         notes.append(
             f"{pending:,} clicks may still convert, so their conversions so far are scaled up by "
-            f"the log's own delays. {before - len(rows):,} too young for that are left out."
+            f"the delay curve. {before - len(rows):,} too young for that are left out."
         )
     labels, group = columns.labels, pl.struct(*columns.by) if columns.by else pl.lit(0)
     cells = rows.select(labels).unique()
@@ -81,13 +90,14 @@ def _read_log(log: Table, columns: LogColumns) -> pl.DataFrame:
     kinds: dict[str, Kind] = dict.fromkeys(columns.labels, "label")
     rows = log.read(kinds).fill_null("")
     reward = log.read({columns.reward: columns.reward_kind}).to_series()
+    if columns.converted_at and columns.time and log.has(columns.time):
+        times = (
+            log.read({name: "time"}).to_series() for name in (columns.time, columns.converted_at)
+        )
+        start, end = (time.dt.epoch("s").cast(pl.Float64).to_numpy() for time in times)
+        action = dense(rows[columns.action].hash_rows().to_numpy())
+        rows = rows.with_columns(pl.Series(_ARRIVED, arrived_shares(start, end, action)))
     if columns.reward_kind == "time":
-        if columns.time and log.has(columns.time):
-            clicked = log.read({columns.time: "time"}).to_series()
-            start, end = (t.dt.epoch("s").cast(pl.Float64).to_numpy() for t in (clicked, reward))
-            action = dense(rows[columns.action].hash_rows().to_numpy())
-            shares = arrived_shares(start, end, action)
-            rows = rows.with_columns(pl.Series(_ARRIVED, shares))
         reward = reward.is_not_null()
     rows = rows.with_columns(reward.cast(pl.Float64).fill_null(0).alias(_REWARD))
     if columns.propensity is None:

@@ -169,6 +169,7 @@ class Allocating(Monitoring):
         """
         from senden.allocation.candidates import whole_paths
         from senden.allocation.off_policy_log import LogColumns, evaluate
+        from senden.operations.pending_flags import arrived_shares_of_flags
         from senden.tables import open_table
 
         log_settings = self.settings.log
@@ -198,9 +199,13 @@ class Allocating(Monitoring):
         kind = "time" if log_settings and reward == log_settings.converted_at else kind
         groups = _names(by or (() if action else self.settings.allocation.by_columns))
         groups = groups if action else whole_paths(groups, actions)
-        columns = LogColumns(actions, groups, reward, kind, propensity, time)
+        dated, arrived = None, None
+        if (own := log_settings) and reward in (own.converted, own.converted_at, own.value):
+            dated = own.converted_at if own.converted_at and table.has(own.converted_at) else None
+            arrived = arrived_shares_of_flags(table, self.settings)
+        columns = LogColumns(actions, groups, reward, kind, propensity, time, dated)
         past = [(record.made_at, opened(self.allocation(record.number))) for record in records]
-        return evaluate(table, None if shares is None else opened(shares), columns, past)
+        return evaluate(table, None if shares is None else opened(shares), columns, past, arrived)
 
     def _allocations(self) -> Allocations:
         from senden.operations.store.allocations import Allocations
