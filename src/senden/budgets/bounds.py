@@ -101,7 +101,7 @@ def _platform_rules(labels: HolderLabels, budget: Floats) -> tuple[Floats, Float
 
 
 def _rounded(budget: Floats, unit: Floats, how: np.ufunc = np.rint) -> Floats:
-    whole: Floats = np.round(how(np.round(budget / unit, 6)) * unit, 9)
+    whole: Floats = (how((budget / unit).round(6)) * unit).round(9)
     return whole
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from senden._support.arrays import Array, Floats, Mask
+from senden._support.arrays import Array, Floats, Mask, clipped
 from senden.budgets.bounds import BudgetBounds
 from senden.budgets.problem import BudgetProblem
 from senden.settings.budget import BudgetSettings
@@ -44,35 +44,39 @@ class Frontier:
     def budgets(self, log_return: float, smallest: float = 0.0) -> Floats:
         """A change of under `smallest` is left out."""
         bounds, rows = self.bounds, np.arange(len(self._budgets))
-        at = np.clip((self._returns > log_return).sum(axis=1), 1, _POINTS - 1)
+        at = clipped((self._returns > log_return).sum(axis=1), 1, _POINTS - 1)
         above, below = self._returns[rows, at - 1], self._returns[rows, at]
-        part = np.clip((above - log_return) / (above - below), 0, 1)
+        part = clipped((above - log_return) / (above - below), 0, 1)
         budget = np.exp(self._budgets[rows, at - 1] * (1 - part) + self._budgets[rows, at] * part)
         budget = np.where(
             np.abs(budget - bounds.now) <= (smallest + 1e-9) * bounds.now,
             bounds.now,
             bounds.rounded(budget),
         )
-        return np.clip(budget, bounds.low, bounds.high)
+        return budget.clip(bounds.low, bounds.high)
 
     def spend(self, budget: Floats, chosen: Mask) -> float:
         return float(self.problem.curves.spend.at(budget)[chosen].sum())
 
-    def lowest(self, chosen: Mask, allowed: Callable[[float], bool]) -> float:
+    def lowest(self, chosen: Mask, allowed: Callable[[float], bool], within: float = 0.0) -> float:
         """The lowest log return, and so the most spend, that is allowed."""
         low, high = self.span(chosen)
         if allowed(low):
             return low
         for _ in range(_HALVINGS):
+            if high - low < within:
+                break
             middle = (low + high) / 2
             low, high = (low, middle) if allowed(middle) else (middle, high)
         return high
 
-    def spending(self, chosen: Mask, total: float, smallest: float = 0.0) -> float:
+    def spending(
+        self, chosen: Mask, total: float, smallest: float = 0.0, within: float = 0.0
+    ) -> float:
         """The lowest log return at which no more than `total` is spent."""
         most = total * (1 + 1e-9)
         return self.lowest(
-            chosen, lambda at: self.spend(self.budgets(at, smallest), chosen) <= most
+            chosen, lambda at: self.spend(self.budgets(at, smallest), chosen) <= most, within
         )
 
 
@@ -167,7 +171,7 @@ def _wider_steps(
     problem: BudgetProblem, outer: BudgetBounds, chosen: Mask, total: float
 ) -> tuple[float, float]:
     """Half a step beyond scaling all budgets alike to spend `total`."""
-    scale, step = uniform_scale(problem, outer, chosen, total), DEFAULT_STEP
+    scale, step = uniform_scales(problem, outer, chosen, np.array([total]))[0], DEFAULT_STEP
     present = problem.curves.spend.at(outer.now)[chosen].sum()
     growing = outer.now[chosen & (outer.high > outer.now)].sum()
     safe = 1 + (_MOST_OVERSPEND * total - present) / max(growing, 1e-9)
@@ -191,14 +195,17 @@ def _without_small_changes(
     return wanted if abs(short) > TOLERANCE * total else budget
 
 
-def uniform_scale(problem: BudgetProblem, outer: BudgetBounds, chosen: Mask, total: float) -> float:
-    """The factor on all budgets that comes nearest to spending `total`."""
-    low, high = np.log(1e-4), np.log(100)
+def uniform_scales(
+    problem: BudgetProblem, outer: BudgetBounds, chosen: Mask, totals: Floats
+) -> Floats:
+    """For each total, the factor on all budgets that comes nearest to spending it."""
+    low, high = np.log(np.full((len(totals), 2), [1e-4, 100])).T
+    now, least, most = outer.now[:, None], outer.low[:, None], outer.high[:, None]
     for _ in range(_HALVINGS // 2):
-        scale = np.exp(middle := (low + high) / 2)
-        spend = problem.curves.spend.at(np.clip(outer.now * scale, outer.low, outer.high))
-        low, high = (middle, high) if spend[chosen].sum() < total else (low, middle)
-    return float(scale)
+        scales: Floats = np.exp(middle := (low + high) / 2)
+        short = problem.curves.spend.at((now * scales).clip(least, most))[chosen].sum(0) < totals
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return scales
 
 
 def _with_pauses(frontier: Frontier, outer: BudgetBounds, chosen: Mask, total: float) -> Frontier:

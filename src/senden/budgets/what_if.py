@@ -7,12 +7,14 @@ import polars as pl
 
 from senden._support.arrays import Floats, Mask
 from senden.budgets.bounds import BudgetBounds
-from senden.budgets.optimise import DEFAULT_STEP, TOLERANCE, Frontier, uniform_scale
+from senden.budgets.optimise import DEFAULT_STEP, TOLERANCE, Frontier, uniform_scales
 from senden.budgets.problem import BudgetProblem, interval, sd_of_sum
 from senden.rates.scorer import Z_90
 
 _MULTIPLES = np.arange(5, 41) / 20
 _SPACING = 0.12
+_PRECISION = 0.002
+"""Of the log return. A solved total need not be met exactly, as it is drawn where it ends up."""
 _NEAR, _MOST_UNSEEN = 1.3, 0.1
 """A total is extrapolated once this share of it lies more than this factor outside of what each
 holder's past budgets would spend."""
@@ -49,11 +51,11 @@ def _curve(
     # A few totals are solved, the present one among them, and the others are read in between.
     places = np.log(spend / now) / _SPACING
     nodes = np.unique(np.floor(places)[:, None] + np.arange(-1, 3))
-    for total in now * np.exp(_SPACING * nodes):
-        scale = uniform_scale(problem, bounds, chosen, total)
+    solved = now * np.exp(_SPACING * nodes)
+    for total, scale in zip(solved, uniform_scales(problem, bounds, chosen, solved), strict=True):
         steps = bounds.stepped(scale * (1 - DEFAULT_STEP), scale * (1 + DEFAULT_STEP))
         frontier = Frontier(problem, steps)
-        budget = frontier.budgets(frontier.spending(chosen, total))
+        budget = frontier.budgets(frontier.spending(chosen, total, within=_PRECISION))
         own = curves.spend.at(budget)
         unseen = np.abs(own - own.clip(curves.seen[0] / _NEAR, curves.seen[1] * _NEAR))
         worth = problem.conversions(budget) * problem.value
