@@ -26,6 +26,7 @@ from senden._support.errors import InputError, suggestion
 from senden._support.negative_binomial import quantiles
 from senden.data.account.table import AD, DAY, RESULT
 from senden.data.events.clock import DAY as ONE_DAY
+from senden.data.events.clock import Clock
 from senden.data.features.labels import node_codes
 from senden.data.link import Link
 from senden.model import Model
@@ -44,9 +45,9 @@ _SHARED_ERROR = 0.7
 """The part of a row's error that its whole campaign shares; the rest averages out."""
 
 
-def pending_of(model: Model, first_day: int) -> pl.DataFrame:
+def pending_of(model: Model) -> pl.DataFrame:
     """The daily aggregates with `PENDING`, and the `ERROR` that the rate's uncertainty gives it."""
-    days = model.aggregates.days.filter(pl.col(DAY) >= first_day)
+    days = model.aggregates.days
     trials, exposure, seen = (days[n].to_numpy() for n in ("trials", "exposure", "conversions"))
     rate, relative_error = _rates(model, days[AD].to_numpy(), days[DAY].to_numpy())
     pending = np.maximum(trials - exposure, 0) * rate
@@ -168,21 +169,9 @@ def nowcast_of(model: Model, by: str | None = None, days: int | None = None) -> 
             "There is nothing to nowcast: the model expects no late conversions. It learns them "
             "from conversion times, from repeated downloads of a report, or from [delay] arrived."
         )
-    hierarchy = scorer.settings.columns.hierarchy
-    campaigns = _path(hierarchy, None)
-    path = _path(hierarchy, by)
-    campaign = pl.struct(campaigns).rank("dense") if campaigns else pl.lit(0)
-    result_type = pl.selectors.by_name(RESULT, require_all=False)
-    ads = model.aggregates.ads.select(AD, *path, campaign.alias(_CAMPAIGN), result_type)
-    open_days = math.ceil(max(clock.horizon, scorer.delay_distribution.curve.edges[-1]))
-    cells = pending_of(model, clock.day - open_days).rename(
-        {"conversions": "@seen", "trials": "@n"}
-    )
-    cells = cells.select(AD, DAY, "@seen", "@n", PENDING, ERROR, _IF_LOST, _IF_LATE).join(
-        ads, AD, maintain_order="left"
-    )
-    cells = cells.with_columns(pl.col(DAY).cast(pl.Int32).cast(pl.Date).alias(_DATE))
-    listed = cells.filter(pl.col(DAY) > clock.last_day - days) if days else cells
+    path = _path(scorer.settings.columns.hierarchy, by)
+    cells = _open_cells(model, pending_of(model), path)
+    listed = _latest(cells, days, clock)
 
     def summed(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
         return _summed(rows, keys, scorer)
@@ -193,7 +182,7 @@ def nowcast_of(model: Model, by: str | None = None, days: int | None = None) -> 
     still_open = _count(summed(cells))
     closed = model.account.conversions - still_open.so_far
     groups = summed(listed, *path)
-    types = summed(listed.drop_nulls(RESULT), RESULT) if RESULT in ads.columns else groups.clear()
+    types = summed(listed.drop_nulls(RESULT), RESULT) if RESULT in cells.columns else groups.clear()
     to_come = pl.col("expected") - pl.col("so_far")
     return Nowcast(
         clock.moment,
@@ -201,11 +190,43 @@ def nowcast_of(model: Model, by: str | None = None, days: int | None = None) -> 
         dated(summed(listed, *path, _DATE)),
         groups.sort(to_come, descending=True, maintain_order=True),
         dated(summed(listed, _DATE)),
-        _count(summed(listed)),
+        _count(summed(listed)) if days else still_open,
         Count(*(closed + figure for figure in vars(still_open).values())),
         model.notes,
         {one[RESULT][0]: _count(one) for one in types.iter_slices(1)} if len(types) > 1 else {},
     )
+
+
+def to_come_by_day(
+    model: Model, pending: pl.DataFrame, days: int | None
+) -> tuple[pl.DataFrame, Count]:
+    """A `Nowcast`'s `days`, and its `total` over so many, for some of `pending_of`'s rows."""
+    cells = _open_cells(model, pending, ())
+    total = _summed(_latest(cells, days, model.scorer.clock), (), model.scorer)
+    return _summed(cells, [_DATE], model.scorer).rename({_DATE: "day"}), _count(total)
+
+
+def _open_cells(model: Model, pending: pl.DataFrame, path: Sequence[str]) -> pl.DataFrame:
+    """The rows whose window is open, with their campaign, `path` and result type."""
+    scorer, curve = model.scorer, model.scorer.delay_distribution.curve
+    assert curve is not None
+    campaigns = _path(scorer.settings.columns.hierarchy, None)
+    campaign = pl.struct(campaigns).rank("dense") if campaigns else pl.lit(0)
+    result_type = pl.selectors.by_name(RESULT, require_all=False)
+    ads = model.aggregates.ads.select(AD, *path, campaign.alias(_CAMPAIGN), result_type)
+    first_day = scorer.clock.day - math.ceil(max(scorer.clock.horizon, curve.edges[-1]))
+    counts = {
+        "@seen": "conversions",
+        "@n": "trials",
+        _DATE: pl.col(DAY).cast(pl.Int32).cast(pl.Date),
+    }
+    cells = pending.filter(pl.col(DAY) >= first_day)
+    cells = cells.select(AD, DAY, PENDING, ERROR, _IF_LOST, _IF_LATE, **counts)
+    return cells.join(ads, AD, maintain_order="left")
+
+
+def _latest(cells: pl.DataFrame, days: int | None, clock: Clock) -> pl.DataFrame:
+    return cells.filter(pl.col(DAY) > clock.last_day - days) if days else cells
 
 
 def _path(hierarchy: tuple[str, ...], by: str | None) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -51,7 +52,19 @@ class Candidates:
         return ", ".join(labels)
 
 
+_RUNNING = WeakKeyDictionary[AdHistory, Candidates]()
+
+
 def candidates_of(source: Source | None, history: AdHistory, by: tuple[str, ...]) -> Candidates:
+    """The running ads in one group are kept with the model: budgets, shares and pages all ask."""
+    if source is not None or by:
+        return _candidates(source, history, by)
+    if history not in _RUNNING:
+        _RUNNING[history] = _candidates(None, history, ())
+    return _RUNNING[history]
+
+
+def _candidates(source: Source | None, history: AdHistory, by: tuple[str, ...]) -> Candidates:
     scorer = history.scorer
     columns, log = scorer.settings.columns, scorer.log
     own: dict[str, Floats] = {}

@@ -1,6 +1,7 @@
 """Each candidate's rate: as `predict` gives it, or averaged over its recent mix of contexts."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,9 +18,17 @@ _SCORED_ROWS = 300_000
 """Candidates times contexts. More averages over the mix more exactly, and takes longer."""
 _BORROWED_TRIALS = 30.0
 """An ad's own mix outweighs its parent's once it has had this many trials."""
+_KNOWN = WeakKeyDictionary[Candidates, Estimate]()
 
 
 def rates_of(candidates: Candidates, history: AdHistory) -> Estimate:
+    """Scored once for as long as the candidates are kept. `history` is the one that they are of."""
+    if candidates not in _KNOWN:
+        _KNOWN[candidates] = _scored(candidates, history)
+    return _KNOWN[candidates]
+
+
+def _scored(candidates: Candidates, history: AdHistory) -> Estimate:
     scorer, rows, repeats = history.scorer, candidates.rows, 1
     if candidates.mixed is not None:
         repeats = 7 * int(np.clip(_SCORED_ROWS // (7 * len(rows)), 1, 24))

@@ -1,7 +1,7 @@
 """What each ad and campaign did in a period, beside the model's estimates and its advice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from senden.data.account.run_rate import LATELY
 from senden.data.account.table import AD, CURRENCY, DAILY_HISTORY, DAY, RESULT
 from senden.data.events.clock import date_of
 from senden.model import Model
-from senden.nowcast import PENDING, Count, expects_more, nowcast_of, pending_of
+from senden.nowcast import PENDING, Count, expects_more, pending_of, to_come_by_day
 from senden.operations.budget_rows import BudgetRows
 from senden.rates.level.table import campaign_column
 from senden.rates.scorer import Z_90
@@ -142,11 +142,9 @@ class Performance:
         conversions, final = node.select("conversions", "final").row(0)
         if final is None or final == conversions:
             return days, None
-        aggregates = replace(model.aggregates, days=model.aggregates.days.filter(own))
         since = self.dates[0] if self.dates and self.days else None
         span = (date_of(account.clock.last_day) - since).days + 1 if since else None
-        model = replace(model, aggregates=aggregates)
-        by_day, total = nowcast_of(model).days, nowcast_of(model, days=span).total
+        by_day, total = to_come_by_day(model, self._pending.filter(own), span)
         bounds = by_day.select("day", final_low="expected_low", final_high="expected_high")
         low, high = (
             final + end - total.expected for end in (total.expected_low, total.expected_high)
@@ -203,12 +201,16 @@ class Performance:
         return rows.sort(move, "share", descending=True, maintain_order=True)
 
     @cached_property
+    def _pending(self) -> pl.DataFrame:
+        return pending_of(self.model)
+
+    @cached_property
     def _cells(self) -> pl.DataFrame:
         model, log = self.model, self.model.scorer.log
         cells, unknown = model.history.account.days, pl.lit(None, pl.Float64)
         final = unknown
         if expects_more(model):
-            cells = pending_of(model, int(cells[DAY].to_numpy().min()))
+            cells = self._pending
             final = pl.col("conversions").cast(pl.Float64) + pl.col(PENDING)
         return cells.select(
             AD,
