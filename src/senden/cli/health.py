@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from senden._support.atomic_write import write_atomically
 from senden._support.errors import InputError
 from senden.cli.common import (
     PROJECT_FILE,
@@ -28,6 +29,8 @@ from senden.cli.train import ClusterOption
 if TYPE_CHECKING:
     from datetime import datetime
 
+    from senden.budgets.plan import BudgetPlan
+    from senden.model import Model
     from senden.operations.monitoring.results import Alert, HealthReport, RunDecision
     from senden.operations.store import Version
     from senden.project import Project
@@ -72,30 +75,31 @@ def run(
     accept
         Take what looks like broken data, such as a dead tag, as the new normal, and retrain on it.
     """
-    from senden.report import write_report
+    from senden.report import report_html
 
     opened = open_project(project)
     with opened.cluster(cluster), progress_bar() as progress:
         made = opened.run(as_of, force, accept, progress)
     report = opened.root / "report.html"
     try:
-        budgets, said = _budgets(opened)
-        write_report(opened, report)
+        plan, said = _budgets(opened, model := opened.model())
+        write_atomically(report, report_html(opened, model=model, plan=plan).encode())
     except Exception:
         print(printable("\n".join(_decision_lines(made))), file=sys.stderr)
         raise
     lines = [*said, *_decision_lines(made), f"Wrote {report}."]
+    budgets = plan and {"plan": plan.number, "first_day": plan.first_day, **vars(plan.totals)}
     emit({**vars(made), "budgets": budgets, "report": report}, lines, json)
     if fail_on_alert and (made.alerts or made.outcome == "rejected"):
         sys.exit(1)
 
 
-def _budgets(project: Project) -> tuple[dict[str, object] | None, list[str]]:
+def _budgets(project: Project, model: Model) -> tuple[BudgetPlan | None, list[str]]:
     """Records the plan that the report shows. A refusal does not fail the run."""
     from senden.budgets.words import headline
     from senden.operations.budget_rows import has_budgets
 
-    if not has_budgets(model := project.model()):
+    if not has_budgets(model):
         return None, []
     try:
         plan = project.budget(model=model)
@@ -103,7 +107,7 @@ def _budgets(project: Project) -> tuple[dict[str, object] | None, list[str]]:
         return None, [f"No plan of budgets can be made. {error}", ""]
     said = [*plan.notes[: plan.on_broken_data], *headline(plan)]
     said += [f"Recorded as plan {plan.number}. `senden budget` lists each budget.", ""]
-    return {"plan": plan.number, "first_day": plan.first_day, **vars(plan.totals)}, said
+    return plan, said
 
 
 def models(*, project: ProjectOption = PROJECT_FILE, json: JsonOption = False) -> None:

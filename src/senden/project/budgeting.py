@@ -80,9 +80,22 @@ class Budgeting(Monitoring):
             plan = replace(plan, uploads=files)
         if out is not None:
             write_table(plan.table, out)
-        if record and self.state is not None:
-            plan = replace(plan, number=self._plans().add(plan))
-        return plan
+        return self.record_plan(plan) if record else plan
+
+    def record_plan(self, plan: BudgetPlan) -> BudgetPlan:
+        """Record a plan, and give it back with its `number`. A project with no file keeps none.
+
+        Parameters
+        ----------
+        plan
+            One that `budget` made with `record=False`.
+
+        Examples
+        --------
+        >>> marketer.record_plan(marketer.budget(record=False)).number is None
+        True
+        """
+        return plan if self.state is None else replace(plan, number=self._plans().add(plan))
 
     def plans(self, last: int | None = None, *, model: Model | None = None) -> list[PlanReview]:
         """The recorded plans, oldest first: whether each was followed, and how it did.

@@ -19,6 +19,7 @@ from senden.report.plot import BLUE, INK, PALE, Axis, Plot
 from senden.report.table import TableColumn, table
 
 if TYPE_CHECKING:
+    from senden.budgets.plan import BudgetPlan
     from senden.model import Model
     from senden.project import Project
 
@@ -26,9 +27,11 @@ _LISTED = 5
 _ESTIMATED, _ADVICE = "Estimated", "What to do with ads"
 
 
-def advised(project: Project, model: Model) -> tuple[Performance, str | None, str | None]:
+def advised(
+    project: Project, model: Model, plan: BudgetPlan | None = None
+) -> tuple[Performance, str | None, str | None]:
     """Over the usual period, with why there is no allocation, and why no plan of budgets. Nothing
-    is recorded."""
+    is recorded. `plan` saves making that of the budgets again."""
     allocation = rows = no_allocation = no_budgets = None
     try:
         allocation = project.plan(model=model)
@@ -36,15 +39,15 @@ def advised(project: Project, model: Model) -> tuple[Performance, str | None, st
         no_allocation = str(error)
     try:
         if has_budgets(model):
-            rows = BudgetRows(model, project.budget(model=model, record=False))
+            rows = BudgetRows(model, plan or project.budget(model=model, record=False))
     except InputError as error:
         no_budgets = str(error)
     return Performance(model, allocation, usual_period(model), rows), no_allocation, no_budgets
 
 
-def sections(project: Project, model: Model) -> list[ReportSection]:
+def sections(project: Project, model: Model, plan: BudgetPlan | None = None) -> list[ReportSection]:
     """For the offline report. Budgets come first, if the log can have any."""
-    performance, no_allocation, no_budgets = advised(project, model)
+    performance, no_allocation, no_budgets = advised(project, model, plan)
     found = []
     if performance.budgets:
         found += budgets.sections(performance.budgets)

@@ -9,13 +9,23 @@ from senden._support.atomic_write import write_atomically
 from senden._support.errors import InputError
 
 if TYPE_CHECKING:
+    from senden.budgets.plan import BudgetPlan
     from senden.model import Model
     from senden.project import Project
     from senden.report.page import ReportSection
 
 
-def report_html(project: Project, title: str | None = None) -> str:
-    """The report as text: a section for each part of `project` that has something to show."""
+def report_html(
+    project: Project,
+    title: str | None = None,
+    *,
+    model: Model | None = None,
+    plan: BudgetPlan | None = None,
+) -> str:
+    """The report as text: a section for each part of `project` that has something to show.
+
+    A caller that already has the current model, or its plan of budgets, may pass them.
+    """
     from senden.report.page import page
 
     sections: list[ReportSection] = []
@@ -23,22 +33,24 @@ def report_html(project: Project, title: str | None = None) -> str:
     station = _station_sections(project)
     if project.settings.log or not station:
         try:
-            model = project.model()
+            model = model or project.model()
         except InputError:
             if not station or project.store.current_version() is not None:
                 raise
         else:
-            sections = _advertising_sections(project, model)
+            sections = _advertising_sections(project, model, plan)
             about += [f"Model {model.version}"] if model.version else []
             about += [f"as of {model.as_of:%d %B %Y, %H:%M %Z}"] if model.as_of else []
     return page(title or project.root.name, ", ".join(about), sections + station)
 
 
-def _advertising_sections(project: Project, model: Model) -> list[ReportSection]:
+def _advertising_sections(
+    project: Project, model: Model, plan: BudgetPlan | None
+) -> list[ReportSection]:
     from senden.report import ads, backtest, conversion, health, level, nowcast
 
     return [
-        *ads.sections(project, model),
+        *ads.sections(project, model, plan),
         *health.sections(project, model),
         *level.sections(model),
         *nowcast.sections(model),

@@ -125,20 +125,20 @@ def calendar(served: Served, form: Form) -> Page:
 
 @_refusing_here
 def download(served: Served, form: Form) -> Page:
-    project, shown = _on_screen(served, form)
+    shown = _on_screen(served, form)
     content = written(lambda path: write_table(shown.table, path), form["format"])
-    return attachment(content, f"plan-{_record(served, project)}", form["format"])
+    return attachment(content, f"plan-{_record(served, shown)}", form["format"])
 
 
 @_refusing_here
 def upload(served: Served, form: Form) -> Page:
     """The plan is recorded only if some file can be made."""
-    (project, shown), number = _on_screen(served, form), None
+    shown, number = _on_screen(served, form), None
     given = [(one, safe_name(one.name)) for one in form.uploads if one.name]
     with saved(given) as exports:
         files = budget_files.tried(shown, exports)
         if files.files:
-            number = _record(served, project)
+            number = _record(served, shown)
             files = budget_files.write(shown, budget_files.folder(served, number), exports)
     return _shown(served, form, made=(number, files))
 
@@ -211,15 +211,15 @@ def _plan(served: Served, project: Project, limit: Any = None) -> BudgetPlan:
     return project.budget(model=served.model, record=False, limit=limit)
 
 
-def _on_screen(served: Served, form: Form) -> tuple[Project, BudgetPlan]:
-    shown = _plan(served, project := _project(served, form))
+def _on_screen(served: Served, form: Form) -> BudgetPlan:
+    shown = _plan(served, _project(served, form))
     if form["digest"] != _digest(shown):
         raise InputError("The plan has changed since it was shown. Check these figures first.")
-    return project, shown
+    return shown
 
 
-def _record(served: Served, project: Project) -> int:
-    number = project.budget(model=served.model).number
+def _record(served: Served, shown: BudgetPlan) -> int:
+    number = served.project.record_plan(shown).number
     assert number is not None
     return number
 
