@@ -215,13 +215,10 @@ def _open_cells(model: Model, pending: pl.DataFrame, path: Sequence[str]) -> pl.
     result_type = pl.selectors.by_name(RESULT, require_all=False)
     ads = model.aggregates.ads.select(AD, *path, campaign.alias(_CAMPAIGN), result_type)
     first_day = scorer.clock.day - math.ceil(max(scorer.clock.horizon, curve.edges[-1]))
-    counts = {
-        "@seen": "conversions",
-        "@n": "trials",
-        _DATE: pl.col(DAY).cast(pl.Int32).cast(pl.Date),
-    }
+    counts = {"@seen": pl.col("conversions"), "@n": pl.col("trials")}
+    date = pl.col(DAY).cast(pl.Int32).cast(pl.Date).alias(_DATE)
     cells = pending.filter(pl.col(DAY) >= first_day)
-    cells = cells.select(AD, DAY, PENDING, ERROR, _IF_LOST, _IF_LATE, **counts)
+    cells = cells.select(AD, DAY, PENDING, ERROR, _IF_LOST, _IF_LATE, date, **counts)
     return cells.join(ads, AD, maintain_order="left")
 
 

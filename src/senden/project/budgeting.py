@@ -92,7 +92,11 @@ class Budgeting(Monitoring):
 
         Examples
         --------
-        >>> marketer.record_plan(marketer.budget(record=False)).number is None
+        >>> from senden.simulate.campaigns import CampaignAccount, CampaignMarket
+        >>> account = CampaignAccount(CampaignMarket(campaigns=2, warm_up=14))
+        >>> marketer = senden.Project(account.settings(), log=account.report())
+        >>> plan = marketer.budget(model=marketer.train(), record=False)
+        >>> marketer.record_plan(plan).number is None
         True
         """
         return plan if self.state is None else replace(plan, number=self._plans().add(plan))
