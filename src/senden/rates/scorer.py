@@ -19,6 +19,8 @@ from senden.rates.click_price import ClickPrice
 from senden.rates.delay.distribution import DelayDistribution
 from senden.rates.glmm.posterior import Posterior
 from senden.rates.learners.heads import Head
+from senden.rates.learners.plain import PlainHead
+from senden.rates.learners.trees.head import BlendedHead, BoostedHead
 from senden.rates.level.over_time import LevelOverTime
 from senden.rates.offsets import Offsets
 from senden.settings import LogSettings, Settings
@@ -75,6 +77,17 @@ class Scorer:
     @property
     def offsets(self) -> Offsets:
         return Offsets(self.level, self.price)
+
+    @cached_property
+    def ignored(self) -> frozenset[str]:
+        """The columns that screening left out of the mixed model, and that the head lacks too."""
+        if not isinstance(self.head, PlainHead | BoostedHead | BlendedHead):
+            return frozenset()
+        in_trees = () if isinstance(self.head, PlainHead) else self.head.layout.columns
+        columns = self.encoder.columns
+        used = [column.name for column in in_trees] + [columns.user, *columns.text]
+        unfitted = frozenset(columns.attributes + columns.context).difference(used)
+        return unfitted - self.posterior.structure.features
 
     @property
     def log(self) -> LogSettings:

@@ -13,6 +13,7 @@ from senden.data.events.weights import Weighting
 from senden.data.features.dataset import Dataset
 from senden.data.link import Link
 from senden.data.partitions import Partitions
+from senden.rates.glmm.column_screening import doubtful_columns, screen
 from senden.rates.glmm.fit import GlmmFitter
 from senden.rates.glmm.index import index_rows
 from senden.rates.glmm.posterior import Posterior
@@ -64,7 +65,13 @@ def converted(clicks: Clicks, clock: Clock, weighting: Weighting) -> Converted:
 
 
 def delay_fitter(rows: Partitions[Converted], data: Dataset, link: Link) -> GlmmFitter:
-    """A mixed model of main effects alone, so that it can score unconverted rows as well."""
+    return delay_fitters(rows, data, link, 1)[0]
+
+
+def delay_fitters(
+    rows: Partitions[Converted], data: Dataset, link: Link, count: int
+) -> list[GlmmFitter]:
+    """Mixed models of main effects alone, so that they can score unconverted rows as well."""
     features = data.encoder.features
     levels = [f.name for f in features.values() if f.role == "level"]
     levels_with_data = (
@@ -72,10 +79,17 @@ def delay_fitter(rows: Partitions[Converted], data: Dataset, link: Link) -> Glmm
     )
     terms = [Term("tree", ALL, (ALL, *levels_with_data))]
     max_labels = max(data.account.conversions / 4, _MANY_LABELS)
+    doubtful = [name for name in doubtful_columns(features) if features[name].role == "context"]
+    omitted = set(doubtful) - screen(rows, rows.lazily(_log_delays), features, doubtful)
     for name, feature in features.items():
-        if feature.role == "context" and feature.size <= max_labels:
+        if feature.role == "context" and feature.size <= max_labels and name not in omitted:
             terms.append(Term("tree" if feature.positions is None else "walk", name))
-    return GlmmFitter(rows, features, link, terms)  # type: ignore[arg-type]
+    return [GlmmFitter(rows, features, link, terms) for _ in range(count)]  # type: ignore[arg-type]
+
+
+def _log_delays(rows: Converted) -> tuple[Floats, Floats]:
+    """In hours, as the gradients and information of a normal model."""
+    return np.log1p(24 * rows.delay, dtype=np.float64), np.ones(len(rows))
 
 
 def ratios_at(

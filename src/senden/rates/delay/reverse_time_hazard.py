@@ -23,7 +23,7 @@ from senden.rates.delay.cohorts import follow_cohorts
 from senden.rates.delay.converted import (
     Converted,
     conversions_of,
-    delay_fitter,
+    delay_fitters,
     ratios_at,
     spread,
     young_rows,
@@ -89,7 +89,7 @@ class TimedCurve:
         later = tuple(sorted(at for at in stages if 1 < at < len(self._edges)))
         self._curve = DelayCurve(self._edges, np.zeros(len(self._edges)), later)
         self._stages = list(pairwise([0, *later, len(self._edges)]))
-        self._fitters = [delay_fitter(self.converted, data, Link.LOG) for _ in self._stages]
+        self._fitters = delay_fitters(self.converted, data, Link.LOG, len(self._stages))
         self.delay_distribution = DelayDistribution(self._curve)
 
     @property

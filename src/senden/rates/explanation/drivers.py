@@ -78,7 +78,8 @@ def _permutation_sds(traffic: Traffic) -> dict[str, float]:
     names = [
         name
         for name, feature in traffic.scorer.encoder.features.items()
-        if feature.role not in ("level", "name", "time") or name == TREND
+        if (feature.role not in ("level", "name", "time") or name == TREND)
+        and name not in traffic.scorer.ignored
     ]
     most = _SCORED_ROWS // _MIN_EACH
     if len(names) <= most:

@@ -123,6 +123,10 @@ class GlmmFitter:
         self._reported: unseen.Means | None = None
 
     @property
+    def started(self) -> bool:
+        return self._intercept is not None
+
+    @property
     def index(self) -> Partitions[Index]:
         """Of all rows."""
         return self._index(None)
@@ -322,13 +326,21 @@ class GlmmFitter:
         )
         self._findings = replace(found, estimates=self._findings.estimates | found.estimates)
         if found.passed:
-            self._extend(found.passed)
+            terms = term_selection.extended(self.structure.terms, list(found.passed), self.features)
+            self._extend(terms, found.passed)
         return bool(found.passed)
 
-    def _extend(self, found: dict[VarianceComponent, float]) -> None:
+    def add(self, terms: Sequence[Term]) -> None:
+        """Terms for features that the model lacks."""
+        terms = [*self.structure.terms, *terms]
+        if self._intercept is None:
+            self._lay_out(build_design(terms, self.parts, self.features))
+        else:
+            self._extend(terms, {})
+
+    def _extend(self, terms: Sequence[Term], found: dict[VarianceComponent, float]) -> None:
         old, was, solutions = self.structure, self._at, self._newton.solutions
         proposed = self._proposal or was.covariance
-        terms = term_selection.extended(old.terms, list(found), self.features)
         self._lay_out(structure := build_design(terms, self.parts, self.features, old))
         medians = zip(structure.components, self._newton.objective.hyperprior.medians, strict=True)
         guesses = np.array([found.get(component, variance / 4) for component, variance in medians])

@@ -86,6 +86,10 @@ class RandomEffects:
         return tuple(component for term in self.terms for component in term.components)
 
     @cached_property
+    def features(self) -> frozenset[str]:
+        return frozenset(name for term in self.terms for name in (term.feature, *term.groups))
+
+    @cached_property
     def starts(self) -> Ints:
         """Each component's first node, and then the number of nodes."""
         return np.cumsum([1, *map(len, self.keys)])

@@ -79,6 +79,9 @@ def candidates(
         for name, feature in features.items()
         if feature.role not in ("level", "name") and name not in (DATE, TREND) and feature.size > 2
     ]
+    # The pairs of a weaker feature could not be among the first, and a screened one has none.
+    leading = sorted(strength, key=lambda name: -strength[name])[:_MAX_CANDIDATES]
+    others = [n for n in others if n in leading or features[n].role not in ("attribute", "context")]
 
     def crossing(group: str, name: str) -> VarianceComponent:
         return VarianceComponent(

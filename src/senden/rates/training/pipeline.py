@@ -90,6 +90,7 @@ def train_and_trial(
 
     progress("Calibrating", 0.9)
     notes = (*data.notes, *_notes(data), *_outlier_notes(scorer), *trainer.delay.notes(data))
+    notes += _screening_notes(scorer)
     notes += level_notes(scorer.level, data.encoder, data.clock, data.settings.calendar)
     factors = value_factors(data)
     scorer = replace(scorer, value_level=value_level(data, factors))
@@ -208,6 +209,12 @@ def _outlier_notes(scorer: Scorer) -> list[str]:
         "Some rows lie far outside their ad's usual rate. They hardly count for or against that "
         f"ad, but move every rate by {np.expm1(shift):+.0%}, so that the log's total adds up."
     ]
+
+
+def _screening_notes(scorer: Scorer) -> tuple[str, ...]:
+    if not (count := len(scorer.ignored)):
+        return ()
+    return (f"The model leaves out {count} column{'s' * (count > 1)} in which it found no effect.",)
 
 
 def _notes(data: Dataset) -> list[str]:

@@ -15,7 +15,9 @@ from senden.rates.censored_likelihood import Target
 from senden.rates.click_price import click_price, log_price_ratios
 from senden.rates.delay.fake_negatives import without_time_features
 from senden.rates.delay.methods import check_pairing, delay_method
+from senden.rates.derivatives import derivatives
 from senden.rates.glmm.case_control import CaseControl, share_of_failures
+from senden.rates.glmm.column_screening import doubtful_columns, screen
 from senden.rates.glmm.fit import LOOSE, TIGHT, GlmmFitter
 from senden.rates.glmm.person_effects import (
     MOST_FITTED_JOINTLY,
@@ -63,6 +65,9 @@ class Trainer:
         terms = starting_terms(features, data.account.conversions / data.weighting.per_conversion)
         # With about one row to an ad, a row's noise cannot be told from the ad's own effect.
         overdispersed = data.log.counts and data.account.rows >= 2 * (data.encoder.ad_count - 1)
+        self._omitted = doubtful_columns(features)
+        self._omitted_terms = [term for term in terms if term.feature in self._omitted]
+        terms = [term for term in terms if term.feature not in self._omitted]
         design_effect = data.weighting.design_effect if data.log.weight else None
         share = share_of_failures(data.account.conversions, data.account.trials)
         plain_clicks = data.link is Link.LOGIT and not data.log.weight and not data.log.trials
@@ -91,7 +96,10 @@ class Trainer:
         targets = delay.targets(view)
         self.judged = targets if self.delay_name == "curve" else delay.best.targets(view)
         rounds = delay.rounds
+        self._admit_columns(targets)
         fitter.fit(targets, LOOSE)
+        if self._admit_columns(targets):
+            fitter.fit(targets, LOOSE)
         level, fitted_level = (
             self._fit_level(view)
             if final or view.account.rows <= _MOST_ROWS_TO_VALIDATE
@@ -146,6 +154,20 @@ class Trainer:
         offsets = self._offsets
         return self.fitter.parts.lazily(_with_offsets, scores, offsets) if offsets else scores
 
+    def _admit_columns(self, targets: Partitions[Target]) -> bool:
+        """Give terms to the omitted columns that the residuals call for. Says whether any did."""
+        if not self._omitted:
+            return False
+        fitter = self.fitter
+        scores = (
+            fitter.scores() if fitter.started else float(fitter.link.score(np.array(self.constant)))
+        )
+        residuals = targets.lazily(_residuals, scores, fitter.link)
+        if passed := screen(fitter.parts, residuals, fitter.features, self._omitted):
+            fitter.add([term for term in self._omitted_terms if term.feature in passed])
+            self._omitted = [name for name in self._omitted if name not in passed]
+        return bool(passed)
+
     def _posterior(self) -> Posterior:
         posterior = self.fitter.posterior()
         return self._people.added_to(posterior) if self._people else posterior
@@ -168,6 +190,10 @@ class Trainer:
         if fit is None:
             return None, None
         return fit.level, replace(fit.level, shift=fit.level.shift + fit.lag_shift)
+
+
+def _residuals(target: Target, scores: Floats | float, link: Link) -> tuple[Floats, Floats]:
+    return derivatives(link, scores + np.zeros(len(target.trials)), target)
 
 
 def _less_offsets(clicks: Clicks, target: Target, offsets: Offsets, link: Link) -> Target:

@@ -21,6 +21,7 @@ from senden.data.link import Link
 from senden.data.partitions import Partitions
 from senden.rates.censored_likelihood import Target
 from senden.rates.derivatives import derivatives
+from senden.rates.glmm.column_screening import doubtful_columns
 from senden.rates.glmm.posterior import Posterior
 from senden.rates.glmm.simd import WIDTH, load, store
 from senden.rates.learners.inputs import column_of
@@ -76,10 +77,13 @@ def interacting_numbers(
     numbers = [f.name for f in columns if f.values is not None and f.size > 4]
     if len(numbers) < 2 or conversions < _CONVERSIONS_FOR_NUMBERS:
         return []
+    numbers = [name for name in numbers if name in posterior().structure.features]
     if any(v.feature in numbers and v.group in numbers for v in posterior().structure.components):
         return numbers
     clear = sum(_effect_size(name, posterior()) > _CLEAR_Z / conversions**0.5 for name in numbers)
-    may_matter = conversions < _POWERED_CONVERSIONS or clear >= 2
+    # Among the numbers that pass screening, the unclear ones are largely there by chance.
+    unscreened = not doubtful_columns(data.encoder.features)
+    may_matter = clear >= 2 or (unscreened and conversions < _POWERED_CONVERSIONS)
     return numbers if len(numbers) >= _MANY_NUMBERS and may_matter else []
 
 

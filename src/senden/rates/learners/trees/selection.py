@@ -143,7 +143,7 @@ def select(
         return None
     choices = (
         choice
-        for candidate in _candidates(data, sample, patterns, numbers, standalone)
+        for candidate in _candidates(data, sample, posterior(), patterns, numbers, standalone)
         for choice in _cross_validated(data, candidate, training, held)
     )
     return max(choices, key=lambda choice: choice.gain, default=None)
@@ -167,6 +167,7 @@ def leave_one_out(data: Dataset, sample: TrainingSample, posterior: Posterior) -
 def _candidates(
     data: Dataset,
     sample: TrainingSample,
+    posterior: Posterior,
     patterns: Sequence[Sequence[str]],
     numbers: Sequence[str],
     standalone: bool,
@@ -183,7 +184,8 @@ def _candidates(
     if numbers:
         yield Candidate(layout(numbers), {"learning_rate": 0.15}, (0.5,))
     if standalone:
-        names = [feature.name for feature in labelled_inputs(data, MAX_LABELS)]
+        shown = posterior.structure.features.union(*patterns)
+        names = [f.name for f in labelled_inputs(data, MAX_LABELS) if f.name in shown]
         start = float(data.link.score(np.array(sample.rate(data.link))))
         yield Candidate(
             layout(names, _ROWS_FOR_LABEL), _STANDALONE_SETTINGS, (0.25, 0.5, 0.75, 1.0), start
