@@ -40,13 +40,14 @@ def credibility_effects(
     `observed` holds Poisson counts or, given `units`, amounts that each sum that many units.
     """
     effects: Effects = {}
+    fitted = expected
     for _ in range(_ROUNDS):
         for name, size in sizes.items():
-            effects.pop(name, None)
-            fitted = expected * np.exp(total_effect(effects, rows))
-            found = _log_factors(rows.codes[name], size, observed, fitted, units)
-            if found is not None:
-                effects[name] = found
+            codes = rows.codes[name]
+            if effects.pop(name, None) is not None:
+                fitted = expected * np.exp(total_effect(effects, rows))
+            if (found := _log_factors(codes, size, observed, fitted, units)) is not None:
+                effects[name], fitted = found, fitted * np.exp(found)[codes]
     return effects
 
 

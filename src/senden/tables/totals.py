@@ -46,7 +46,8 @@ def summing_rows(frame: pl.DataFrame, edges: Sequence[Row], unusual: Collection[
 
     Labels are looked for in `edges`, some first and last rows. `unusual` rows are not data.
     """
-    cells = {(position, cell) for row in edges for position, cell in enumerate(row)}
+    hinted = (row for row in edges if _EVERYTHING in row or _has_hint(" ".join(row)))
+    cells = {(position, cell) for row in hinted for position, cell in enumerate(row)}
     labels = [(at, cell) for at, cell in cells if is_marked(cell)]
     if not labels:
         return []
