@@ -78,14 +78,18 @@ class Scorer:
     def offsets(self) -> Offsets:
         return Offsets(self.level, self.price)
 
+    @property
+    def head_inputs(self) -> set[str]:
+        """The features that the head may read."""
+        if isinstance(self.head, BoostedHead | BlendedHead):
+            return {column.name for column in self.head.layout.columns}
+        return set() if isinstance(self.head, PlainHead) else set(self.encoder.features)
+
     @cached_property
     def ignored(self) -> frozenset[str]:
         """The columns that screening left out of the mixed model, and that the head lacks too."""
-        if not isinstance(self.head, PlainHead | BoostedHead | BlendedHead):
-            return frozenset()
-        in_trees = () if isinstance(self.head, PlainHead) else self.head.layout.columns
         columns = self.encoder.columns
-        used = [column.name for column in in_trees] + [columns.user, *columns.text]
+        used = [*self.head_inputs, columns.user, *columns.text]
         unfitted = frozenset(columns.attributes + columns.context).difference(used)
         return unfitted - self.posterior.structure.features
 

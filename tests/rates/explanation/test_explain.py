@@ -59,13 +59,13 @@ def test_every_learner_shows_the_planted_effects_and_its_parts_add_up(planted, l
     assert (f"part: {learner} head" in explained.columns) == (learner != "hierarchical")
 
 
-def test_screening_a_wide_table_keeps_the_leading_features(planted, monkeypatch):
+def test_importance_read_off_the_terms_agrees_with_permutation(planted, monkeypatch):
     model = planted[0].train(model="hierarchical")
     whole = explain(model).importance
-    monkeypatch.setattr("senden.rates.explanation.drivers._SCORED_ROWS", 4_000)
+    monkeypatch.setattr("senden.rates.explanation.drivers._MAX_PERMUTED", 1)
     screened = explain(model).importance
     assert {d.name for d in screened} == {d.name for d in whole}
-    for ours, theirs in zip(screened[:2], whole[:2], strict=True):
+    for ours, theirs in zip(screened[:3], whole[:3], strict=True):
         assert ours.name == theirs.name
         assert ours.importance == pytest.approx(theirs.importance, abs=0.03)
 

@@ -11,11 +11,14 @@ from senden.data.events.clock import date_of
 from senden.data.features.calendar import TREND
 from senden.data.features.encoder import Encoder
 from senden.data.features.feature import Role
+from senden.rates.explanation.contributions import component_effects
 from senden.rates.explanation.traffic import Traffic
 from senden.rates.explanation.words import code_labels, code_values, feature_name
 
 _SCORED_ROWS, _MIN_EACH, _MAX_EACH = 150_000, 2_000, 12_000
 """Shared between the features, to measure their importance and again to trace their values."""
+_MAX_PERMUTED, _FEWEST = 30, 200
+"""Features that are permuted, and the fewest rows for each. Each scores every term again."""
 _MAX_VALUES, _MAX_PROFILED = 36, 20
 """Values of a feature, and features, that get a partial dependence. More cost time."""
 
@@ -74,18 +77,32 @@ def _level_sds(traffic: Traffic) -> dict[str, float]:
 
 
 def _permutation_sds(traffic: Traffic) -> dict[str, float]:
-    """In a wide table features are screened on few rows, and the leading ones measured again."""
+    """In a wide table, only the leading features and the head's are permuted. The others act
+    through their own terms alone, which are read off the mixed model."""
     names = [
         name
         for name, feature in traffic.scorer.encoder.features.items()
         if (feature.role not in ("level", "name", "time") or name == TREND)
         and name not in traffic.scorer.ignored
     ]
-    most = _SCORED_ROWS // _MIN_EACH
-    if len(names) <= most:
+    if len(names) <= _MAX_PERMUTED:
         return _permuted(traffic, names, _rows_each(traffic))
-    sds = _permuted(traffic, names, _SCORED_ROWS // len(names))
-    return sds | _permuted(traffic, sorted(sds, key=sds.__getitem__)[-most:], _MIN_EACH)
+    sds = _term_sds(traffic, names)
+    measured = {*sorted(names, key=sds.__getitem__)[-_MAX_PERMUTED:], *traffic.scorer.head_inputs}
+    names = [name for name in names if name in measured]
+    permuted = _permuted(traffic, names, min(max(_SCORED_ROWS // len(names), _FEWEST), _MIN_EACH))
+    # Blending and calibration scale every term, about as they do the leading ones.
+    scale = np.median([sd / max(sds[name], 1e-9) for name, sd in permuted.items()])
+    return {name: float(scale * sd) for name, sd in sds.items()} | permuted
+
+
+def _term_sds(traffic: Traffic, names: list[str]) -> dict[str, float]:
+    """The standard deviation of the sum of each feature's terms in the mixed model."""
+    effects = {name: np.zeros(len(traffic.rows)) for name in names}
+    for component, _, effect in component_effects(traffic.scorer, traffic.rows):
+        for name in effects.keys() & {component.feature, component.group}:
+            effects[name] += effect
+    return {name: traffic.sd(effect) for name, effect in effects.items()}
 
 
 def _permuted(traffic: Traffic, names: list[str], count: int) -> dict[str, float]:

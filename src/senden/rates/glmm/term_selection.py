@@ -29,6 +29,8 @@ from senden.rates.glmm.variance_components import VarianceStatistics, gram, prio
 
 _MAX_CANDIDATES, _MAX_CELLS, _MAX_ADDED = 160, 400_000, 8
 """Limits on the time and memory of one search. Raising them finds more in wide tables."""
+_MAX_CROSSED = 60
+"""Only so many columns, the strongest, have candidates. The others' would seldom come first."""
 _SKETCH_ERROR = 0.01
 """The relative error that the sketch adds to a statistic. It keeps huge logs from passing all."""
 _MOST_TO_START = 0.2
@@ -79,8 +81,7 @@ def candidates(
         for name, feature in features.items()
         if feature.role not in ("level", "name") and name not in (DATE, TREND) and feature.size > 2
     ]
-    # The pairs of a weaker feature could not be among the first, and a screened one has none.
-    leading = sorted(strength, key=lambda name: -strength[name])[:_MAX_CANDIDATES]
+    leading = sorted(strength, key=lambda name: -strength[name])[:_MAX_CROSSED]
     others = [n for n in others if n in leading or features[n].role not in ("attribute", "context")]
 
     def crossing(group: str, name: str) -> VarianceComponent:

@@ -6,6 +6,7 @@ sum of squares, G² − Q has mean 0 where the model is right, however the rows 
 however noisy their counts.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -51,6 +52,8 @@ _CODES, _RANGES = 12, 5
 """Codes of a coarsened label, and of a number. More see finer patterns, in emptier cells."""
 _IN_TRIPLES, _IN_PAIRS, _MAX_PATTERNS = 12, 30, 8
 """Features tried in triples and in pairs, and patterns kept. More find more, and cost time."""
+_MAX_COLUMNS = 40
+"""Columns that trees may split on."""
 _FALSE_ALARMS = 0.05
 """The family-wise error rate. A false alarm costs only the time of cross-validation."""
 _PRIOR_COUNT = 2.0
@@ -77,10 +80,12 @@ def interacting_numbers(
     numbers = [f.name for f in columns if f.values is not None and f.size > 4]
     if len(numbers) < 2 or conversions < _CONVERSIONS_FOR_NUMBERS:
         return []
-    numbers = [name for name in numbers if name in posterior().structure.features]
+    leading = leading_features(data, posterior())
+    numbers = [name for name in numbers if name in leading]
     if any(v.feature in numbers and v.group in numbers for v in posterior().structure.components):
         return numbers
-    clear = sum(_effect_size(name, posterior()) > _CLEAR_Z / conversions**0.5 for name in numbers)
+    sizes = _effect_sizes(posterior())
+    clear = sum(sizes[name] > _CLEAR_Z / conversions**0.5 for name in numbers)
     # Among the numbers that pass screening, the unclear ones are largely there by chance.
     unscreened = not doubtful_columns(data.encoder.features)
     may_matter = clear >= 2 or (unscreened and conversions < _POWERED_CONVERSIONS)
@@ -94,11 +99,20 @@ def many_interactions(data: Dataset, posterior: Callable[[], Posterior]) -> bool
     return sum({c.feature, c.group} <= columns for c in components) >= _MANY_PAIRS
 
 
-def _effect_size(name: str, posterior: Posterior) -> float:
-    spans = (
-        posterior.structure.nodes(v) for v in posterior.structure.components if v.feature == name
-    )
-    return float(np.sqrt(sum(posterior.mean[span].var() for span in spans)))
+def leading_features(data: Dataset, posterior: Posterior) -> set[str]:
+    """The mixed model's features, less a wide table's weaker columns: trees' time grows with each,
+    and they would seldom split on those."""
+    fitted, sizes = posterior.structure.features, _effect_sizes(posterior)
+    columns = [f.name for f in inputs_of(data) if f.role in ("attribute", "context")]
+    ranked = sorted((name for name in columns if name in fitted), key=lambda name: -sizes[name])
+    return set(fitted).difference(ranked[_MAX_COLUMNS:])
+
+
+def _effect_sizes(posterior: Posterior) -> dict[str, float]:
+    variances: dict[str, float] = defaultdict(float)
+    for component in posterior.structure.components:
+        variances[component.feature] += posterior.mean[posterior.structure.nodes(component)].var()
+    return {name: float(np.sqrt(variance)) for name, variance in variances.items()}
 
 
 def residual_patterns(

@@ -31,6 +31,7 @@ from senden.rates.learners.trees.head import MAX_LABELS, BlendedHead, BoostedHea
 from senden.rates.learners.trees.screening import (
     MIN_GAIN,
     interacting_numbers,
+    leading_features,
     many_interactions,
     residual_patterns,
 )
@@ -184,7 +185,7 @@ def _candidates(
     if numbers:
         yield Candidate(layout(numbers), {"learning_rate": 0.15}, (0.5,))
     if standalone:
-        shown = posterior.structure.features.union(*patterns)
+        shown = leading_features(data, posterior).union(*patterns)
         names = [f.name for f in labelled_inputs(data, MAX_LABELS) if f.name in shown]
         start = float(data.link.score(np.array(sample.rate(data.link))))
         yield Candidate(
