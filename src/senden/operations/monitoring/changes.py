@@ -18,7 +18,7 @@ from senden.operations.monitoring.scored import Scored, Watch, days_to_fill, fil
 from senden.operations.monitoring.timeline import REFERENCE_DAYS, Timeline
 from senden.rates.delay.reported import unknown_lag
 from senden.rates.level.fit import ACCOUNT, CAMPAIGN
-from senden.rates.level.series import Series, SeriesPosterior, event_log_odds, posterior_of
+from senden.rates.level.series import Series, SeriesPosterior, posterior_if_likely, posterior_of
 
 DEAD, _OUTAGE_ODDS, _ORDINARY_SD = 0.15, 0.004, 0.25
 """A dead tag keeps at most this share of its conversions, and starts on a given day with these
@@ -87,8 +87,9 @@ def _segments(
         columns[depth] = tree.nodes[depth], level.size
     for column, (codes, size) in columns.items():
         day, table = _table(watch, weights, codes, size)
+        whole = table.sum(axis=1)
         for code in (np.argsort(-table[0, 1:].sum(axis=1))[:_MOST_SERIES] + 1).tolist():
-            own, rest = table[:, code], table.sum(axis=1) - table[:, code]
+            own, rest = table[:, code], whole - table[:, code]
             dates = np.minimum(own[1], rest[1]) > 1e-6
             own, rest = own[:, dates], rest[:, dates]
             if dates.sum() < _LEAST_DATES or min(own[0].sum(), rest[0].sum()) < _LEAST_CONVERSIONS:
@@ -96,8 +97,7 @@ def _segments(
             counts = np.r_[own[:1], own[1:] * (rest[0] + phi) / (rest[1] + phi)]
             series = _series(watch, day[dates], counts, _SEGMENT_LAG_ERROR)
             series = replace(series, error=phi / (rest[0] + phi))
-            likely = event_log_odds(series, CAMPAIGN) > 0  # asking first saves most of the time
-            posterior = posterior_of(series, CAMPAIGN) if likely else None
+            posterior = posterior_if_likely(series, CAMPAIGN, 0)
             for change in _lasting(watch, series, posterior, least):
                 starts = [0, int(series.day.searchsorted(change.first_day))]
                 seen, due = np.add.reduceat(own[:2], starts, axis=1) + phi

@@ -18,7 +18,7 @@ from senden.rates.level.series import (
     Series,
     SeriesPosterior,
     SeriesPrior,
-    event_log_odds,
+    posterior_if_likely,
     posterior_of,
 )
 from senden.rates.level.table import AdDays, LevelTable, table_of
@@ -253,9 +253,8 @@ def _campaigns(
         nuisance = _CAMPAIGN_LAG_ERROR * np.log(table.arrived[dates])[:, None]
         no_lag = np.zeros((1, len(dates))), np.ones(1)
         series = Series(*counts, nuisance[:, :0], nuisance, *no_lag)
-        if event_log_odds(series, prior) < _LEAST_LOG_ODDS:
-            return None
-        return dates, posterior_of(series, prior)
+        posterior = posterior_if_likely(series, prior, _LEAST_LOG_ODDS)
+        return (dates, posterior) if posterior else None
 
     def clarity(row: int) -> float:
         """Of two campaigns, each has the same evidence against the other. The tie goes to the one

@@ -91,10 +91,8 @@ class SeriesPosterior:
     known: Floats
     known_covariance: Floats
     lag_weights: Floats
-    fitted: Floats
-    """The log of the mean count over `expected`, daily noise included."""
     level: Floats
-    """The part of that which is the random walk, steps and pulses."""
+    """The random walk, steps and pulses, in the log of the mean count over `expected`."""
     added_variance: float
     """Of the next date's level, beyond that of a plain random walk."""
     mean_correction: float
@@ -226,27 +224,38 @@ class _Hypotheses:
             float(weight @ (alike[kept] & (sizes * size > 0))),
         )
 
-    def averaged(self, walk_variance: Floats) -> SeriesPosterior:
-        """`walk_variance` is `next_variance`'s, from the hypotheses with no settled event."""
+    @cached_property
+    def _means(self) -> tuple[Floats, Floats, Floats]:
+        """By variances, and weighted by their probability: the lag curves' probabilities, the
+        further event's effect, and the precision times the residuals that those leave."""
         grid, lag, event, weight, size = self._kept
-        start, end = self.events.start[event], self.events.end[event]
         grids, lags, dates = len(self._drift), *self._residuals.shape
-        width = dates + AHEAD + 1
-        changes = sum_by(grid * width + start, weight * size, grids * width)
-        changes -= sum_by(grid * width + end, weight * size, grids * width)
+        width, moves = dates + AHEAD + 1, weight * size
+        changes = sum_by(grid * width + self.events.start[event], moves, grids * width)
+        changes -= sum_by(grid * width + self.events.end[event], moves, grids * width)
         effect = changes.reshape(grids, width).cumsum(axis=1)[:, :-1]
         weights = sum_by(grid * lags + lag, weight, grids * lags).reshape(grids, lags)
         left = weights @ self._residuals - effect[:, :dates]
-        by_grid = np.einsum("gij,gj->gi", self._precision, left)
-        solved = by_grid.sum(axis=0)
+        return weights, effect, np.einsum("gij,gj->gi", self._precision, left)
 
+    def fitted(self) -> Floats:
+        """The log of the mean count over `expected`, daily noise included."""
+        return self._working - self._sampling * self._means[2].sum(axis=0)
+
+    def averaged(self, walk_variance: Floats) -> SeriesPosterior:
+        """`walk_variance` is `next_variance`'s, from the hypotheses with no settled event."""
+        (grid, lag, event, weight, size), (weights, effect, by_grid) = self._kept, self._means
+        dates, solved = len(self._time), by_grid.sum(axis=0)
         gains, variance = self.next_variance()
         sums = _cumulated(gains)
-        lever = (end > dates) - (sums[grid, np.minimum(end, dates)] - sums[grid, start])
-        mean = (gains @ self._residuals.T)[grid, lag] + size * lever
+        start, end = self.events.start, self.events.end
+        levers = (end > dates) - (sums.take(np.minimum(end, dates), 1) - sums.take(start, 1))
+        cell = grid * len(start) + event
+        lever = levers.take(cell)
+        mean = (gains @ self._residuals.T).take(grid * len(self._residuals) + lag) + size * lever
         mean -= weight @ mean
-        added = variance[grid] - walk_variance[grid]
-        added += self._size_variance[grid, event] * lever**2
+        added = (variance - walk_variance).take(grid)
+        added += self._size_variance.take(cell) * lever**2
         known, precision = self._known, np.tensordot(weights.sum(axis=1), self._precision, 1)
         events = effect.sum(axis=0) + self._settled @ (solved @ self._settled[:dates])
         walk = np.minimum.outer(self._time, self._time) @ (self._drift @ by_grid)
@@ -255,7 +264,6 @@ class _Hypotheses:
             solved @ known,
             np.eye(known.shape[1]) - known.T @ precision @ known,
             weights.sum(axis=0),
-            self._working - self._sampling * solved,
             events[:dates] + walk + _LEVEL_VARIANCE * solved.sum(),
             max(float(weight @ (mean**2 + added)), 0.0),
             float(np.log(weight @ np.exp(np.minimum(mean + added / 2, _MOST_UPSIDE)))),
@@ -271,20 +279,29 @@ def _log_ratios(series: Series) -> Floats:
     return ratios
 
 
-def event_log_odds(series: Series, prior: SeriesPrior) -> float:
-    """Of the likeliest event against none. It takes a fraction of the whole posterior's time."""
-    return _Hypotheses(series, prior, _log_ratios(series), []).log_odds
+def posterior_if_likely(
+    series: Series, prior: SeriesPrior, least_log_odds: float
+) -> SeriesPosterior | None:
+    """None if the likeliest event has lower odds against none, which is far quicker to tell."""
+    first = _first_look(series, prior)
+    return None if first.log_odds < least_log_odds else _refined(series, prior, first)
 
 
 def posterior_of(series: Series, prior: SeriesPrior) -> SeriesPosterior:
+    return _refined(series, prior, _first_look(series, prior))
+
+
+def _first_look(series: Series, prior: SeriesPrior) -> _Hypotheses:
+    """A few lag curves are enough to find where to linearise."""
+    coarse = _THINNING * np.array(series.lag_prior[::_THINNING], float)
+    coarse[0] = series.lag_prior[0]
+    thinned = replace(series, lags=series.lags[::_THINNING], lag_prior=coarse)
+    return _Hypotheses(thinned, prior, _log_ratios(series), [])
+
+
+def _refined(series: Series, prior: SeriesPrior, first: _Hypotheses) -> SeriesPosterior:
     about = _log_ratios(series)
-    # A few lag curves are enough to find where to linearise.
-    lag_prior = np.asarray(series.lag_prior)
-    coarse = np.r_[lag_prior[0], _THINNING * lag_prior[_THINNING::_THINNING]]
-    first = _Hypotheses(
-        replace(series, lags=series.lags[::_THINNING], lag_prior=coarse), prior, about, []
-    )
-    about += np.clip(first.averaged(first.next_variance()[1]).fitted - about, -1, 1)
+    about += (first.fitted() - about).clip(-1, 1)
     plain = last = _Hypotheses(series, prior, about, [])
     found: dict[int, Found] = {}
     while (best := last.likeliest()) and best not in found:
