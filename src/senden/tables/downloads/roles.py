@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from senden.tables.cells import casefolded
+from senden.tables.cells import casefolded, plain_text
 from senden.tables.english import in_english
 from senden.tables.numbers import are_numbers
 from senden.tables.part import Part, stored_names
@@ -62,8 +62,13 @@ def roles_of(files: Sequence[Sequence[Part]], time: str | None) -> Roles:
             names.append(cells.name)
         elif are_numbers(text).all() or text.str.contains(r"^\s*[<>]|%$").all():
             figures.append(cells.name)
-        elif not _CHANGES.search(meaning) and not are_times(text).all():
+        elif not _CHANGES.search(meaning) and not _all_times(text):
             names.append(cells.name)
     scope = [name for name in names if _SCOPE.search(casefolded(in_english(name)))] or names[:1]
     others = [name for name in names if name not in scope]
     return Roles(time, scope, others, figures[:_MOST_FIGURES])
+
+
+def _all_times(text: pl.Series) -> bool:
+    """Every date has two digits, which is asked first since its spellings are slow to compile."""
+    return plain_text(text).str.contains(r"\d\D*\d|元年").all() and are_times(text).all()
