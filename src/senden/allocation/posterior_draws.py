@@ -221,14 +221,23 @@ class _Sources:
         return alone
 
     def _tree(self, node: Ints, draws: int) -> tuple[Floats, Ints]:
-        """Draws of the given nodes and their ancestors, and each given node's row among them."""
-        posterior = self._posterior
-        nodes = np.flatnonzero(np.logical_or(*self._family(node)))
-        row = np.empty(len(posterior.structure), np.int32)
-        row[nodes] = np.arange(len(nodes))
-        table = self._normals.rows(np.sqrt(posterior.conditional_variance[nodes]), draws)
-        above, done = row[posterior.structure.parent[nodes]], nodes == 0
+        """Draws of the given nodes and of the ancestors at which their paths fork, and each given
+        node's row among them. Other ancestors, such as a walk's past, are integrated out."""
+        posterior, parent = self._posterior, self._posterior.structure.parent
+        kept, ancestors = self._family(node)
+        kept |= np.bincount(parent[kept | ancestors], minlength=len(parent)) > 1
+        kept[0] = True
+        nodes = np.flatnonzero(kept)
+        above, coefficient = parent[nodes], posterior.parent_coefficient[nodes].astype(np.float32)
+        variance = posterior.conditional_variance[nodes]
+        while len(rising := np.flatnonzero(~kept[above])):
+            skipped = above[rising]
+            variance[rising] += coefficient[rising] ** 2 * posterior.conditional_variance[skipped]
+            coefficient[rising] *= posterior.parent_coefficient[skipped]
+            above[rising] = parent[skipped]
+        row = kept.cumsum() - 1
+        table, above, done = self._normals.rows(np.sqrt(variance), draws), row[above], nodes == 0
         while len(ready := np.flatnonzero(~done & done[above])):
-            table[ready] += posterior.parent_coefficient[nodes[ready], None] * table[above[ready]]
+            table[ready] += coefficient[ready, None] * table[above[ready]]
             done[ready] = True
         return table, row[node]
