@@ -240,7 +240,8 @@ class _Hypotheses:
 
     def fitted(self) -> Floats:
         """The log of the mean count over `expected`, daily noise included."""
-        return self._working - self._sampling * self._means[2].sum(axis=0)
+        solved: Floats = self._means[2].sum(axis=0)
+        return self._working - self._sampling * solved
 
     def averaged(self, walk_variance: Floats) -> SeriesPosterior:
         """`walk_variance` is `next_variance`'s, from the hypotheses with no settled event."""
