@@ -8,6 +8,7 @@ from senden.desk import Desk
 from senden.settings import load_settings, parse_settings
 from senden.simulate.station import simulate_station
 from senden.tv.learning.assign import words
+from senden.tv.learning.learn import learn
 
 
 def assignment(desk, terms):
@@ -23,6 +24,19 @@ def test_the_five_audiences_are_found(desk, station):
     truth = station.audience
     pairs = {(c.cluster, truth[name]) for c in desk.clusters() for name in c.advertisers}
     assert len(desk.clusters()) == len(pairs) == len({audience for _, audience in pairs}) == 5
+
+
+def test_clusters_keep_their_numbers_when_their_sizes_change(desk):
+    snapshot, first = desk._state.snapshot(), desk.learned()
+    largest = set(first.members[0].advertisers)
+    later = [p for p in snapshot.placements() if p.order.advertiser not in largest]
+
+    def numbers(earlier):
+        assigner = learn(snapshot.breaks, later, earlier=earlier).assigner
+        return [int(assigner.probabilities(p.order)[0].argmax()) for p in later[-60:]]
+
+    before = [int(first.assigner.probabilities(p.order)[0].argmax()) for p in later[-60:]]
+    assert numbers(first.assigner) == before != numbers(None)
 
 
 def test_planners_are_seen_to_prefer_emptier_breaks(desk):

@@ -1,7 +1,9 @@
 """From logs and past schedules to the learned file."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from senden._support.errors import InputError
 from senden._support.progress import Progress, silent
 from senden.desk.booking import (
     confirm,
@@ -9,7 +11,7 @@ from senden.desk.booking import (
 from senden.desk.calls.base import DeskBase, known_method
 from senden.desk.importing.spot_types import SpotType
 from senden.desk.importing.tables import Imported, ImportOptions, import_log, spot_types
-from senden.desk.learned_file import save_learned
+from senden.desk.learned_file import load_learned, save_learned
 from senden.desk.results import Lesson
 from senden.tables import Source
 from senden.tv.evaluate import METHODS, MethodComparison, MethodName, evaluate
@@ -35,7 +37,10 @@ class LearningCalls(DeskBase):
         """Learns from every confirmed order, in the tables or booked since, and stores it."""
         snapshot = self._state.snapshot()
         past = snapshot.placements()
-        learned = learn(snapshot.breaks, past, progress)
+        earlier = None
+        with suppress(InputError, FileNotFoundError):  # learning again mends a damaged file
+            earlier = load_learned(self._state.learned_path).assigner
+        learned = learn(snapshot.breaks, past, progress, earlier)
         save_learned(learned, self._state.learned_path)
         return Lesson(
             orders=len(past),

@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
-from senden._support.arrays import Floats
+from senden._support.arrays import Floats, Ints
 from senden._support.errors import InputError
 from senden._support.progress import Progress, silent
 from senden.tv.learning import clusters, features
@@ -56,7 +56,7 @@ class Learned:
     common: Floats
     """What all planners' schedules share, by feature."""
     intents: Floats
-    """Each cluster's departure from that, largest cluster first."""
+    """Each cluster's departure from that."""
     advertisers: list[str]
     habits: Floats
     """Each advertiser's departure from its cluster."""
@@ -71,17 +71,24 @@ class Learned:
     programmes: ProgrammeEffects | None = None
 
 
-def learn(breaks: Breaks, past: Sequence[Placement], progress: Progress = silent) -> Learned:
-    """`past` is in order of arrival."""
+def learn(
+    breaks: Breaks,
+    past: Sequence[Placement],
+    progress: Progress = silent,
+    earlier: Assigner | None = None,
+) -> Learned:
+    """`past` is in order of arrival. Clusters keep the numbers that `earlier` gave them."""
     past = [placement for placement in past if len(placement)]
     if not past:
         raise InputError("there is no past order with spots to learn from.")
     # The matrices are small: on a busy machine, further threads only wait for each other.
     with threadpool_limits(1, "blas"):
-        return _learn(breaks, past, progress)
+        return _learn(breaks, past, progress, earlier)
 
 
-def _learn(breaks: Breaks, past: Sequence[Placement], progress: Progress) -> Learned:
+def _learn(
+    breaks: Breaks, past: Sequence[Placement], progress: Progress, earlier: Assigner | None
+) -> Learned:
     progress("Replaying past orders", 0.1)
     edges = features.rating_edges(breaks)
     kinds, programme = _affordable_kinds(breaks, edges, len(past))
@@ -112,9 +119,9 @@ def _learn(breaks: Breaks, past: Sequence[Placement], progress: Progress) -> Lea
             membership, fit, smoothing, tune=round_ == _EM_ROUNDS - 2
         )
         smoothing = assigner.smoothing
-    by_size = np.argsort(-membership.sum(axis=0), kind="stable")
-    intents, membership = intents[by_size], membership[:, by_size]
-    assigner, _ = order_keys.fit(membership, fit[:, by_size], smoothing, tune=False)
+    numbered = _numbering(past, membership, earlier)
+    intents, membership = intents[numbered], membership[:, numbered]
+    assigner, _ = order_keys.fit(membership, fit[:, numbered], smoothing, tune=False)
 
     in_programme = np.zeros((len(kinds.members), len(programme.names)), np.float32)
     in_programme[kinds.of_break, programme.codes] = 1
@@ -137,7 +144,7 @@ def _learn(breaks: Breaks, past: Sequence[Placement], progress: Progress) -> Lea
     fitted *= advertiser_spots.sum(axis=1, keepdims=True) / fitted.sum(axis=1, keepdims=True)
     by_advertiser = pooled_factors(advertiser_spots @ in_programme, fitted @ in_programme)
     intents = _with_drift(logit, intents, weights, taken, expected)
-    nodes = {int(node): cluster for cluster, node in enumerate(grouping.nodes[by_size])}
+    nodes = {int(node): cluster for cluster, node in enumerate(grouping.nodes[numbered])}
     return Learned(
         features=kinds.features,
         rating_edges=edges,
@@ -154,6 +161,26 @@ def _learn(breaks: Breaks, past: Sequence[Placement], progress: Progress) -> Lea
         dark_days=float(np.mean([p.dark_days(breaks) for p in past])),
         programmes=ProgrammeEffects(list(programme.names), by_cluster, by_advertiser),
     )
+
+
+def _numbering(past: Sequence[Placement], membership: Floats, earlier: Assigner | None) -> Ints:
+    """The cluster for each number: largest first, unless there are earlier numbers to keep.
+
+    Orders may name a cluster by its number. So the pairs of an old number and a new cluster that
+    share the most advertisers are joined first.
+    """
+    by_size = np.argsort(-membership.sum(axis=0), kind="stable")
+    if earlier is None:
+        return by_size
+    latest = list({name_key(p.order.advertiser): at for at, p in enumerate(past)}.values())
+    before = np.array([earlier.probabilities(past[at].order)[0] for at in latest])
+    before = before[:, : len(by_size)]
+    shared, numbered = np.zeros((len(by_size), len(by_size))), by_size.copy()
+    shared[: before.shape[1]] = before.T @ membership[latest][:, by_size]
+    for _ in by_size:
+        number, place = divmod(int(shared.argmax()), len(by_size))
+        numbered[number], shared[number], shared[:, place] = by_size[place], -1, -1
+    return numbered
 
 
 def _affordable_kinds(
