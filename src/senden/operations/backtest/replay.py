@@ -185,7 +185,7 @@ def _cut(period: HoldoutPeriod, losses: Losses) -> Cut:
 def _notes(result: Backtest, whole: Dataset, losses: list[Losses], share: float) -> tuple[str, ...]:
     notes = []
     if share < 1:
-        notes.append(f"A random {share:.1%} of the rows was replayed; --max-rows 0 takes them all.")
+        notes.append(f"A random {share:.1%} of the rows was replayed, to save time.")
     if whole.clock.window and not whole.has_delays and whole.log.dated_by == "click":
         notes.append("Conversions carry no time, so each cut saw earlier rows' latest counts.")
     trials = sum(found.overall.trials for found in losses)
