@@ -9,6 +9,7 @@ import msgspec
 
 from senden._support.errors import InputError
 from senden.onboarding.account_columns import is_id
+from senden.onboarding.actions import set_actions
 from senden.onboarding.guesses import GuessedSettings, Value
 from senden.onboarding.platforms import recognise
 from senden.onboarding.proposal import Proposal, guess_table, proposal_of
@@ -39,6 +40,8 @@ _NOT_COLUMNS = (
     "since",
     "currency_code",
 )
+MICROS = {"none": (), "spend": ("cost", "budget"), "all": ("cost", "budget", "value")}
+"""The keys whose columns are in millionths."""
 _WHY = "As you chose."
 
 
@@ -54,17 +57,24 @@ class Corrections:
     dated_by: str | None = None
     currency: str | None = None
     """That of all rows, whatever a column says."""
+    micros: str | None = None
+    """One of `MICROS`."""
+    actions: Sequence[str] = ()
+    """Those that are conversions, in a report with a row for each action."""
 
     def over(self, earlier: "Corrections") -> "Corrections":
         figures = {**earlier.figures, **self.figures}
         roles = {**earlier.roles, **self.roles}
         dropped = "currency" in self.roles.values()
+        same_cost = figures.get("cost") == earlier.figures.get("cost")
         return Corrections(
             figures,
             {name: role for name, role in roles.items() if name not in figures.values()},
             self.window or earlier.window,
             self.dated_by or earlier.dated_by,
             self.currency or (None if dropped else earlier.currency),
+            self.micros or (earlier.micros if same_cost else None),
+            self.actions or earlier.actions,
         )
 
 
@@ -79,6 +89,7 @@ class PlatformColumns:
     """Everything that is settled, whether guessed or corrected."""
     currencies: Sequence[str] = ()
     problem: str | None = None
+    actions: Sequence[str] = ()
 
 
 def corrected(
@@ -129,7 +140,8 @@ def corrections_in(settings: Settings, table: Table) -> Corrections:
             roles = {name: roles.get(name, UNUSED) for name in table.columns}
             its = log.on(platform) if platform else log
             currency = platform.currency if platform else log.currency_code
-            return Corrections(figures, roles, its.window, its.dated_by, currency)
+            micros, actions = _micros(keys, its.micros), its.actions.counted if its.actions else ()
+            return Corrections(figures, roles, its.window, its.dated_by, currency, micros, actions)
     return Corrections()
 
 
@@ -145,6 +157,7 @@ def _guessed(
     try:
         table.require([column for column in asked.figures.values() if column != "none"])
         guessed = guess_table(table, [asked.figures.get(key) for key in FIGURES], None)
+        actions = set_actions(guessed, table, asked.actions)
         for column, role in asked.roles.items():
             taken = column in _figures(_keys(guessed)).values() or column not in table.columns
             if role in (*ROLES, UNUSED) and not taken and role != _role(_keys(guessed), column):
@@ -155,6 +168,8 @@ def _guessed(
         if asked.dated_by:
             guessed.chosen.pop("dated_by", None)
             guessed.set("dated_by", asked.dated_by if asked.dated_by != "click" else None, _WHY)
+        if asked.micros in MICROS and asked.micros != _micros(_keys(guessed)):
+            _set_micros(guessed, MICROS[asked.micros])
         currencies = _currencies(guessed, table)
     except InputError as error:
         return PlatformColumns(name, examples, asked, problem=str(error)), None
@@ -162,8 +177,22 @@ def _guessed(
     figures = _figures(keys)
     roles = {one: _role(keys, one) for one in table.columns if one not in figures.values()}
     window, dated_by = guessed.column("window") or "30d", guessed.column("dated_by") or "click"
-    read_as = Corrections(figures, roles, window, dated_by, asked.currency)
-    return PlatformColumns(name, examples, read_as, currencies), guessed
+    counted = keys.get("actions")
+    chosen = tuple(counted["counted"]) if isinstance(counted, Mapping) else ()
+    read_as = Corrections(figures, roles, window, dated_by, asked.currency, _micros(keys), chosen)
+    return PlatformColumns(name, examples, read_as, currencies, actions=actions), guessed
+
+
+def _micros(keys: Mapping[str, Any], listed: Sequence[str] | None = None) -> str:
+    listed = _names(keys.get("micros")) if listed is None else listed
+    return "all" if keys.get("value") in listed else "spend" if listed else "none"
+
+
+def _set_micros(guessed: GuessedSettings, keys: Sequence[str]) -> None:
+    if keys and guessed.column("value_as"):  # the value is then a multiple of the cost
+        keys = MICROS["all"]
+    guessed.chosen.pop("micros", None)
+    guessed.set("micros", [name for key in keys if (name := guessed.column(key))], _WHY)
 
 
 def _currencies(guessed: GuessedSettings, table: Table) -> list[str]:

@@ -140,8 +140,10 @@ def _choices(form: Form) -> ReadingChoices:
                     fields[platform]["window"] = f"{float(value):g}d"
                 case ["currency", str(platform)]:
                     fields[platform]["currency"] = value.upper()
-                case ["dated_by", str(platform)]:
-                    fields[platform]["dated_by"] = value
+                case ["dated_by" | "micros" as choice, str(platform)]:
+                    fields[platform][choice] = value
+                case ["action", str(platform)]:
+                    fields[platform]["actions"] = [value]
                 case [str(figure), str(platform)] if figure in FIGURES:
                     fields[platform]["figures"][figure] = value
     except (ValueError, RecursionError):

@@ -24,6 +24,8 @@ _REWORDED = {
     ),
     r"Say under \[log\] what one unit of each is worth, .*?\}": f"Give their rates {_COLUMNS}",
     r"which \[log\] exchange_rates lacks": f"which needs a rate {_COLUMNS}",
+    r"list it under \[log\] micros": "say so below",
+    r"Say which are conversions, under \[log\]: actions = .*\}": f"Choose the action {_COLUMNS}",
     r"Move one of the two out of the folder": "Withdraw one of the two",
     r"that \[log\] names the right column of conversions": f"the column of conversions {_COLUMNS}",
     r"`senden rollback` goes back to a whole model, and `senden train`": "Retraining",
