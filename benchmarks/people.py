@@ -13,6 +13,7 @@ import polars as pl
 
 from senden import Project
 from senden.rates.training import trainer
+from senden.simulate.market import excess_log_loss
 
 ROWS, DAYS, ADS, CUT = 60_000, 40, 30, datetime(2026, 2, 11)
 SETTINGS = {
@@ -48,11 +49,13 @@ def simulated(clicks: int, mean: float, sd: float, after: float) -> pl.DataFrame
 
 
 if __name__ == "__main__":
-    print("clicks, mean, sd, after a conversion: share held, jointly and in closed form")
+    print("clicks, mean, sd, after a conversion: share held and excess, jointly | in closed form")
     for world in WORLDS:
-        log, held = simulated(*world), []
+        log, figures = simulated(*world), []
         for trainer.MOST_FITTED_JOINTLY in ROWS, 0:
             model = Project(SETTINGS, log=log).train(CUT, "hierarchical")
             later = model.predict(log.filter(pl.col("at") >= CUT))
-            held.append(later["rate"].is_between(later["cvr_low"], later["cvr_high"]).mean())
-        print(f"{world}: {held[0]:.0%}, {held[1]:.0%}")
+            truth, rate, low, high = later["rate", "cvr", "cvr_low", "cvr_high"].to_numpy().T
+            held = ((low <= truth) & (truth <= high)).mean()
+            figures.append(f"{held:.0%}, {excess_log_loss(truth, rate):.1f}")
+        print(f"{world}:", " | ".join(figures))
