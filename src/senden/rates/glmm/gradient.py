@@ -20,14 +20,13 @@ from senden.data.events.clicks import RELATIVE_PRECISION, Clicks
 from senden.data.link import SCORE_LIMIT, Link
 from senden.data.partitions import Summable
 from senden.rates.censored_likelihood import Target
-from senden.rates.derivatives import row_derivatives, row_log_likelihood
+from senden.rates.derivatives import differentiate, log_likelihoods, to_odds
 from senden.rates.glmm.index import Index
+from senden.rates.glmm.overdispersion import add_residuals, find_outliers
 from senden.rates.glmm.variance_function import ResidualSums, VarianceFunction
 
 BLOCK_ROWS = 512
 """Rows whose scores are summed term by term, within the processor's nearest cache."""
-_OUTLIER_DEVIANCE = 12.0
-"""Chance reaches it in about one row of 2,000. Less would downweight sound rows."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,8 @@ class Point:
     """Rows with this much leverage are all in the sketch; others by their share of it."""
     share_of_failures: float = 1.0
     """Below 1, the rows are a `case_control` sample."""
+    overdispersed: bool = False
+    """Whether the pass also gives the sums from which the variance function is estimated."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ def take_pass(
         point.variance_function.phi,
         point.variance_function.alpha,
         point.variance_function.downweights_outliers,
+        point.overdispersed,
     )
     sampling = point.leverage_limit, float(point.share_of_failures)
     settings = point.link is Link.LOGIT, point.intercept, *variance_function, *sampling
@@ -115,25 +117,6 @@ def _strided(column: Array) -> Array:
 
 
 @kernel
-def _outlier(
-    conversions: float, expected: float, phi: float, alpha: float
-) -> tuple[float, float, float]:
-    """Beyond a limit c, a row's negative binomial deviance d counts as c·(1 + log(d/c)).
-
-    Gives the row's weight c/d, the part of its residual that this leaves out of the gradient, and
-    what it adds to the log likelihood.
-    """
-    # The first φ conversions are one event, and never an outlier however low the rate.
-    observed = min(conversions, max(conversions - phi, expected))
-    shape = phi / max(alpha, 1e-9)
-    half = observed * math.log(observed / expected + 1e-300)
-    half -= (observed + shape) * math.log1p((observed - expected) / (expected + shape))
-    excess = max(2 * half / phi / _OUTLIER_DEVIANCE, 1.0)
-    bounded_by = _OUTLIER_DEVIANCE / 2 * (excess - 1 - math.log(excess))
-    return 1 / excess, (1 - 1 / excess) * (observed - expected), bounded_by
-
-
-@kernel
 def _sum_rows(
     first: int,
     last: int,
@@ -151,6 +134,7 @@ def _sum_rows(
     phi: float,
     alpha: float,
     downweights_outliers: bool,
+    overdispersed: bool,
     leverage_limit: float,
     share_of_failures: float,
     sums: Array,
@@ -159,10 +143,16 @@ def _sum_rows(
     kept: Array,
     kept_weight: Array,
 ) -> tuple[int, float]:
-    end, total, nb_alpha, per_phi = first, 0.0, alpha / phi, 1 / phi
+    end, total, per_phi = first, 0.0, 1 / phi
     # As complex numbers, a node's two figures are read and added by one instruction.
     given, taken = nodes.ravel().view(np.complex128), sums.ravel().view(np.complex128)
     scores, derivatives = np.empty(BLOCK_ROWS, np.complex128), np.empty(BLOCK_ROWS, np.complex128)
+    scratch = np.empty((8, BLOCK_ROWS))
+    y, n, r, w = scratch[0], scratch[1], scratch[2], scratch[3]
+    unlimited, odds, values, leverage = scratch[4], scratch[5], scratch[6], scratch[7]
+    found, outliers = np.empty((3, BLOCK_ROWS)), np.zeros((3, BLOCK_ROWS))
+    slope, curvature, expected = found[0], found[1], found[2]
+    outliers[0] = 1
     run_scores = np.full(by_run.shape[1], complex(intercept))
     run_sums = np.zeros(by_run.shape[1], np.complex128)
     runs = (np.int64(run[first]), np.int64(run[last - 1]) + 1) if last > first else (0, 0)
@@ -173,66 +163,64 @@ def _sum_rows(
         # Unsigned, so that Numba need not allow for negative indices.
         start, size = np.uint64(block), np.uint64(min(BLOCK_ROWS, last - block))
         for at in range(size):
-            scores[at], derivatives[at] = run_scores[run[start + at]], 0
+            scores[at] = run_scores[run[start + at]]
         _add_nodes(by_row, block, given, scores[:size])
-
         for at in range(size):
             row = start + at
-            gradients[row] = 0
-            if trials[row, 0] == 0:
-                continue
-            variance, observed = scores[at].imag, conversions[row, 0]
-            unlimited, seen = scores[at].real, float(arrived[row, 0])
-            if share_of_failures < 1:  # the same likelihood, with other odds and another r
-                lift = 1 + (1 / share_of_failures - 1) * seen
-                unlimited, seen = unlimited + math.log(lift), seen / (share_of_failures * lift)
-            score = min(max(unlimited, -SCORE_LIMIT), SCORE_LIMIT)
-            gradient, information, expected = row_derivatives(
-                logit, score, observed, trials[row, 0], seen
-            )
-            value = row_log_likelihood(logit, score, observed, trials[row, 0], expected, nb_alpha)
-            dispersion = phi + alpha * expected
-            robust_weight, downweighted, bounded_by = 1.0, 0.0, 0.0
-            if downweights_outliers and (observed - expected) ** 2 > expected * dispersion > 0:
-                robust_weight, downweighted, bounded_by = _outlier(observed, expected, phi, alpha)
-            scale = weight[row, 0] / dispersion
-            gradient = (gradient - downweighted) * scale
-            # Past the limit the likelihood goes on linearly, so a runaway score is penalised. But
-            # it levels off where the row agrees, or a score could gain for ever by falling.
-            beyond = gradient * (unlimited - score)
-            if beyond > 0:
-                left = math.exp(-abs(unlimited - score))
-                beyond = abs(gradient) * (1 - left)
-                gradient, information = gradient * left, information * left
-            gradients[row] = gradient
-            total += weight[row, 0] * (value * per_phi + bounded_by) + beyond
-            information *= robust_weight * scale
-            derivatives[at] = complex(gradient, information)
-            run_sums[run[row]] += derivatives[at]
-            leverage = information * variance
-            if not logit:
-                # Rows of high leverage, and nearly empty ones, say little about the variance.
-                row_weight = max(1 - 2 * leverage, 0.0) / (expected + 0.5) / dispersion**2
-                square = (robust_weight * (observed - expected)) ** 2 / max(1 - leverage, 0.5)
-                residual_sums[0] += row_weight * expected
-                residual_sums[1] += row_weight * expected * expected
-                residual_sums[2] += row_weight * expected * expected * expected
-                residual_sums[3] += row_weight * square
-                residual_sums[4] += row_weight * square * expected
-                residual_sums[5] += weight[row, 0] * expected
-                residual_sums[6] += weight[row, 0] * expected * expected
-                residual_sums[7] += weight[row, 0] * downweighted
-            if leverage > leverage_limit * ((seed[row] >> 16) + 0.5) / 65536:
+            unlimited[at], y[at] = scores[at].real, conversions[row, 0]
+            n[at], r[at], w[at] = trials[row, 0], arrived[row, 0], weight[row, 0]
+
+        to_odds(unlimited[:size], odds)
+        if share_of_failures < 1:  # the same likelihood, with other odds and another r
+            for at in range(size):
+                lift = 1 + (1 / share_of_failures - 1) * r[at]
+                odds[at], r[at] = odds[at] * lift, r[at] / (share_of_failures * lift)
+        differentiate(logit, odds[:size], y, n, r, found)
+        log_likelihoods(logit, odds[:size], y, n, expected, alpha / phi, values)
+        if downweights_outliers:
+            find_outliers(y[:size], expected, phi, alpha, outliers)
+        for at in range(size):
+            scale = w[at] / (phi + alpha * expected[at])
+            slope[at] = (slope[at] - outliers[1, at]) * scale
+            curvature[at] *= outliers[0, at] * scale
+
+        for at in range(size):
+            row, gradient, information = start + at, 0.0, 0.0
+            if n[at]:
+                gradient, information = slope[at], curvature[at]
+                total += w[at] * (values[at] * per_phi + outliers[2, at])
+            if abs(unlimited[at]) > SCORE_LIMIT:
+                beyond, left = _past_the_limit(unlimited[at], gradient)
+                total, gradient, information = total + beyond, gradient * left, information * left
+            gradients[row], derivatives[at] = gradient, complex(gradient, information)
+            run_sums[run[row]] += complex(gradient, information)
+            leverage[at] = information * scores[at].imag
+            if leverage[at] > leverage_limit * ((seed[row] >> 16) + 0.5) / 65536:
                 # Inverting a sampled matrix overstates the inverse; the divisor undoes that.
-                share = min(leverage / leverage_limit, 1.0)
+                share = min(leverage[at] / leverage_limit, 1.0)
                 kept[end] = row
                 kept_weight[end] = information / share / (1 - (1 - share) * leverage_limit)
                 end += 1
 
+        if overdispersed:
+            add_residuals(y[:size], expected, w, leverage, outliers, phi, alpha, residual_sums)
         add_by_index(by_row, block, derivatives[:size], taken)
     for block in range(runs[0], runs[1], BLOCK_ROWS):
         add_by_index(by_run, block, run_sums[block : min(block + BLOCK_ROWS, runs[1])], taken)
     return end, total
+
+
+@kernel
+def _past_the_limit(score: float, gradient: float) -> tuple[float, float]:
+    """What a row adds to the log likelihood, and the share of its derivatives that is left.
+
+    The likelihood goes on linearly, so a runaway score is penalised. But it levels off where the
+    row agrees, or a score could gain for ever by falling.
+    """
+    excess = abs(score) - SCORE_LIMIT
+    if gradient * score <= 0:
+        return -abs(gradient) * excess, 1.0
+    return abs(gradient) * (1 - math.exp(-excess)), math.exp(-excess)
 
 
 @kernel
