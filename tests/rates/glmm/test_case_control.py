@@ -1,12 +1,14 @@
 """Rough fits on a sample of the failures, and the index that passes go through."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from senden import Project
 from senden.data.link import Link
 from senden.rates.censored_likelihood import Target
 from senden.rates.glmm.case_control import CaseControl, share_of_failures
+from senden.rates.glmm.conjugate_gradients import Curvature
 from senden.rates.glmm.fit import LOOSE, TIGHT, GlmmFitter
 from senden.rates.glmm.term_selection import starting_terms
 from senden.simulate.market import Market, simulate
@@ -64,3 +66,18 @@ def test_the_index_holds_each_row_s_own_nodes(data):
     summed = posterior.effect[nodes].sum(axis=1, dtype=float) + posterior.intercept
     assert index.scores(posterior.effect, posterior.intercept) == pytest.approx(summed)
     assert next(fitter.scores().map(np.asarray)) == pytest.approx(summed, abs=1e-5)
+
+
+def test_the_sketch_keeps_its_size_when_terms_are_added(monkeypatch):
+    rng, rows = np.random.default_rng(0), 300_000
+    a, b = rng.integers(6, size=(2, rows))
+    converted = rng.random(rows) < Link.LOGIT.rate(rng.normal(0, 0.5, (6, 6))[a, b])
+    log = pl.DataFrame({"a": a, "b": b, "converted": converted})
+    columns = {"context": ["a", "b"], "categorical": ["a", "b"]}
+    data = Project({"log": {"converted": "converted"}, "columns": columns}, log=log).dataset()
+    targets = data.parts.transform(lambda clicks: Target.of(clicks.conversions, clicks.trials))
+    fitter, sizes, of = fitted(data, targets, None, LOOSE)[0], [], Curvature.of
+    monkeypatch.setattr(Curvature, "of", lambda s: sizes.append(len(of(s).weight)) or of(s))
+    assert fitter.search(targets)
+    fitter.fit(targets, LOOSE)
+    assert max(sizes) < rows / 2

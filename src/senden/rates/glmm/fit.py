@@ -26,10 +26,11 @@ from senden.rates.glmm.case_control import CaseControl
 from senden.rates.glmm.covariance import Covariance
 from senden.rates.glmm.design import build_design
 from senden.rates.glmm.gradient import Point, Sums, take_pass
-from senden.rates.glmm.index import Index, index_rows, scores_of
+from senden.rates.glmm.index import Index
 from senden.rates.glmm.newton import Backtracking, Newton
 from senden.rates.glmm.node_lookup import Unseen
 from senden.rates.glmm.objective import Iterate, Objective
+from senden.rates.glmm.passes import Passes
 from senden.rates.glmm.posterior import AdEvidence, Posterior
 from senden.rates.glmm.random_effects import Features, RandomEffects, Term, VarianceComponent
 from senden.rates.glmm.variance_function import FIRST_GUESS, ResidualSums, VarianceFunction
@@ -83,8 +84,6 @@ class GlmmFitter:
     ) -> None:
         self.parts, self.features, self.link = parts, features, link
         self._sample = sample
-        self._on: CaseControl | None = None
-        """The sample, while passes are over its rows."""
         self.converged = False
         self._overdispersed = overdispersed
         self._intercept: float | None = None
@@ -101,7 +100,7 @@ class GlmmFitter:
 
     def _lay_out(self, structure: RandomEffects, carried_gradient: Floats | None = None) -> None:
         self.structure = structure
-        self._indexes: dict[CaseControl | None, Partitions[Index]] = {}
+        self._passes = Passes(self.parts, self._sample, structure, self.features)
         medians = np.array(
             [variance_components.prior_median(v, self.features) for v in structure.components]
         )
@@ -129,19 +128,7 @@ class GlmmFitter:
     @property
     def index(self) -> Partitions[Index]:
         """Of all rows."""
-        return self._index(None)
-
-    def _index(self, sample: CaseControl | None) -> Partitions[Index]:
-        if sample not in self._indexes:
-            self._indexes.clear()
-            parts = (sample or self).parts
-            self._indexes[sample] = parts.transform(index_rows, self.structure, self.features)
-        return self._indexes[sample]
-
-    def _enter(self, targets: Partitions[Target], sampled: bool) -> Partitions[Target]:
-        """Choose the rows of the next passes, and give their targets."""
-        self._on = self._sample if sampled else None
-        return self._on.targets(targets) if self._on else targets
+        return self._passes.index()
 
     def resume(
         self,
@@ -172,7 +159,7 @@ class GlmmFitter:
 
     def fit(self, targets: Partitions[Target], tolerances: Tolerances = TIGHT) -> None:
         conversions, exposure = targets.total(Target.totals)
-        targets = self._enter(targets, tolerances.sampled)
+        targets = self._passes.enter(targets, tolerances.sampled)
         if self._intercept is None:
             self._start(targets, self.link.overall_rate(conversions, exposure))
         if (variance := self._stored_variance) is not None:
@@ -282,16 +269,17 @@ class GlmmFitter:
         )
 
     def _pass(self, targets: Partitions[Target], innovations: Floats, variance: Floats) -> Sums:
-        point = self._point(innovations, variance)
-        return (self._on or self).parts.total(take_pass, self._index(self._on), targets, point)
+        return self._passes.total(take_pass, targets, self._point(innovations, variance))
 
     def _point(self, innovations: Floats, variance: Floats) -> Point:
-        most = _SAMPLED_LEVERAGE_LIMIT if self._on else _LEVERAGE_LIMIT
+        sample = self._passes.on
+        most = _SAMPLED_LEVERAGE_LIMIT if sample else _LEVERAGE_LIMIT
         limit = min(most, max(self._edf, 1.0) / _LEAST_SKETCH)
         effect = sum_from_root(self.structure, innovations) + self._mean_correction * variance
         nodes = np.stack([effect, variance], axis=1)
-        share = self._on.share if self._on else 1.0
-        return Point(self.link, self._intercept or 0.0, nodes, self.variance_function, limit, share)
+        share = sample.share if sample else 1.0
+        settings = self.variance_function, limit, share, self._overdispersed
+        return Point(self.link, self._intercept or 0.0, nodes, *settings)
 
     def _solve_error(self, tolerances: Tolerances) -> float:
         return tolerances.solve * max(self._edf, 1.0)
@@ -307,13 +295,12 @@ class GlmmFitter:
         ]
         if not components or covariance.information < _LEAST_TO_SEARCH:
             return False
-        targets = self._enter(targets, sampled=True)
+        targets = self._passes.enter(targets, sampled=True)
         tests, point = (
             term_selection.ScoreTests.of(components, self.features),
             self._point(innovations, covariance.variance),
         )
-        parts, index = (self._on or self).parts, self._index(self._on)
-        cells = parts.total(term_selection.take_test_pass, index, targets, point, tests)
+        cells = self._passes.total(term_selection.take_test_pass, targets, point, tests)
         curvature = conjugate_gradients.Curvature.of(cells.sums.sketches)
         gradients, weights = cells.sums.nodes.T
         covariance = replace(covariance, weights=weights)
@@ -327,7 +314,10 @@ class GlmmFitter:
         self._findings = replace(found, estimates=self._findings.estimates | found.estimates)
         if found.passed:
             terms = term_selection.extended(self.structure.terms, list(found.passed), self.features)
-            self._extend(terms, found.passed)
+            information = {
+                c: term_selection.cell_information(c, tests, cells) for c in found.passed
+            }
+            self._extend(terms, found.passed, information)
         return bool(found.passed)
 
     def add(self, terms: Sequence[Term]) -> None:
@@ -336,15 +326,20 @@ class GlmmFitter:
         if self._intercept is None:
             self._lay_out(build_design(terms, self.parts, self.features))
         else:
-            self._extend(terms, {})
+            self._extend(terms, {}, {})
 
-    def _extend(self, terms: Sequence[Term], found: dict[VarianceComponent, float]) -> None:
+    def _extend(
+        self,
+        terms: Sequence[Term],
+        found: dict[VarianceComponent, float],
+        information: dict[VarianceComponent, Floats],
+    ) -> None:
         old, was, solutions = self.structure, self._at, self._newton.solutions
         proposed = self._proposal or was.covariance
         self._lay_out(structure := build_design(terms, self.parts, self.features, old))
         medians = zip(structure.components, self._newton.objective.hyperprior.medians, strict=True)
         guesses = np.array([found.get(component, variance / 4) for component, variance in medians])
-        self._at = starts.from_smaller(was, structure, guesses, self._mean_correction)
+        self._at = starts.from_smaller(was, structure, guesses, information, self._mean_correction)
         for component, variance in zip(old.components, proposed.component_variance, strict=True):
             guesses[structure.number[component]] = variance
             self._newton.solutions[:, structure.nodes(component)] = solutions[
@@ -356,19 +351,14 @@ class GlmmFitter:
     def scores(self, without: Collection[str] = ()) -> Partitions[Floats]:
         """The score of every row's mean rate, hidden rows included, `without` these features."""
         if self._intercept is None:
-            return self._scores(np.zeros(len(self.structure)), 0.0)
+            return self._passes.scores(np.zeros(len(self.structure)), 0.0)
         variance = self._stored_variance
         variance = self._at.covariance.variance if variance is None else variance
         effect = (self._means().nodes + self._mean_correction * variance).astype(np.float32)
         for component in self.structure.components:
             if component.feature in without:
                 effect[self.structure.nodes(component)] = 0
-        return self._scores(effect, self._intercept + self._intercept_offset)
-
-    def _scores(self, effect: Floats, intercept: float) -> Partitions[Floats]:
-        if None in self._indexes:
-            return self.index.lazily(Index.scores, effect, intercept)
-        return self.parts.lazily(scores_of, self.structure, self.features, effect, intercept)
+        return self._passes.scores(effect, self._intercept + self._intercept_offset)
 
     def ad_evidence(self) -> AdEvidence:
         """At the end of the last fit."""

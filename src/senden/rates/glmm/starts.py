@@ -1,5 +1,6 @@
 """Where a fit starts: from a constant rate, from a smaller model, or from a stored one."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from senden.rates.glmm.covariance import Covariance
 from senden.rates.glmm.gradient import Sums
 from senden.rates.glmm.newton import damped
 from senden.rates.glmm.objective import Iterate
-from senden.rates.glmm.random_effects import RandomEffects
+from senden.rates.glmm.random_effects import RandomEffects, VarianceComponent
 
 
 def from_constant(prior: Iterate, sums: Sums) -> Iterate:
@@ -29,31 +30,44 @@ def from_constant(prior: Iterate, sums: Sums) -> Iterate:
 
 
 def from_smaller(
-    was: Iterate, structure: RandomEffects, guesses: Floats, mean_correction: float
+    was: Iterate,
+    structure: RandomEffects,
+    guesses: Floats,
+    information: Mapping[VarianceComponent, Floats],
+    mean_correction: float,
 ) -> Iterate:
-    """New components start at their priors, of variance `guesses`. The intercept offsets what their
-    mean correction adds to the scores."""
+    """New components start at 0, with the prior variances `guesses`.
+
+    `information` is by key. Without it their nodes seem unknown, so that every row has leverage,
+    and the first sketch grows with the log. The intercept offsets the change in mean correction.
+    """
     old, (innovations, weights) = was.covariance.structure, np.zeros((2, len(structure)))
     component_variance, edf = guesses.copy(), np.zeros(len(guesses))
     for before, component in enumerate(old.components):
-        now, here, there = (
-            structure.number[component],
-            structure.nodes(component),
-            old.nodes(component),
-        )
-        component_variance[now], edf[now] = (
-            was.covariance.component_variance[before],
-            was.edf[before],
-        )
-        innovations[here], weights[here] = was.innovations[there], was.covariance.weights[there]
+        now = structure.number[component]
+        component_variance[now] = was.covariance.component_variance[before]
+        edf[now] = was.edf[before]
+        innovations[structure.nodes(component)] = was.innovations[old.nodes(component)]
+    for leaf in (term.components[-1] for term in structure.terms):
+        if leaf in old.number:
+            weights[structure.nodes(leaf)] = was.covariance.weights[old.nodes(leaf)]
+        elif leaf in information:
+            weights[structure.nodes(leaf)] = information[leaf][
+                structure.keys[structure.number[leaf]]
+            ]
     covariance = Covariance(structure, component_variance, weights, was.covariance.overlap)
-    new = structure.per_node(
-        np.array([component not in old.number for component in structure.components])
-    )
-    added = sum_from_root(structure, new * covariance.prior)
-    leaves = (added[structure.nodes(term.components[-1])] for term in structure.terms)
-    innovations[1] -= mean_correction * sum(leaf.mean() for leaf in leaves if len(leaf))
+    innovations[1] -= mean_correction * (_row_variance(covariance) - _row_variance(was.covariance))
     return Iterate(innovations, covariance, edf)
+
+
+def _row_variance(covariance: Covariance) -> float:
+    """The mean over the rows, or over a term's nodes where their weights are not known."""
+    spans = (covariance.structure.nodes(t.components[-1]) for t in covariance.structure.terms)
+    return sum(
+        float(np.average(covariance.variance[span], weights=covariance.weights[span] + 1e-12))
+        for span in spans
+        if span.stop > span.start
+    )
 
 
 def from_variances(at: Iterate, variance: Floats, sums: Sums, mean_correction: float) -> Iterate:

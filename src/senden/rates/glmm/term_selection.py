@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from senden._support.arrays import Array, Floats, Ints, Mask
+from senden._support.arrays import Array, Floats, Ints, Mask, sum_by
 from senden._support.jit import kernel
 from senden._support.threads import in_threads
 from senden.data.events.clicks import Clicks
@@ -155,6 +155,15 @@ def take_test_pass(
     list(in_threads(lambda batch: _sum_cells(codes, batch, gradients, cells), batches))
     sketched = tuple(codes.take(s.rows, axis=1) for s in sums.sketches)
     return CellSums(sums, cells, sketched)
+
+
+def cell_information(component: VarianceComponent, tests: ScoreTests, cells: CellSums) -> Floats:
+    """By key, the Fisher information of a candidate's cells, as the sketch estimates it."""
+    at = tests.components.index(component)
+    group, feature, width = tests.plan[at].tolist()
+    keys = np.concatenate([c[group].astype(np.intp) * width + c[feature] for c in cells.codes])
+    weights = np.concatenate([sketch.weight for sketch in cells.sums.sketches])
+    return sum_by(keys, weights, int(tests.starts[at + 1] - tests.starts[at]))
 
 
 @dataclass(frozen=True)
