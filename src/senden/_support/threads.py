@@ -1,9 +1,9 @@
 """Running work that releases the interpreter lock on all cores."""
 
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
@@ -16,6 +16,11 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 _cores = ContextVar("cores", default=CORES)
 
+_idle_pools = defaultdict[int, list[ThreadPoolExecutor]](list)
+"""By width. New threads take a millisecond to reach another core, longer than much work."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle_pools.clear)
+
 
 def on_cores(cores: int, work: Callable[[Item], Result], item: Item) -> Result:
     """Call `work(item)`, and limit any `in_threads` inside it to `cores` threads."""
@@ -24,6 +29,16 @@ def on_cores(cores: int, work: Callable[[Item], Result], item: Item) -> Result:
         return work(item)
     finally:
         _cores.reset(before)
+
+
+@contextmanager
+def background() -> Iterator[Executor]:
+    """For work that is needed later, in turn. It fills the cores that the caller leaves idle."""
+    pool = ThreadPoolExecutor(1, initializer=_cores.set, initargs=(_cores.get(),))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
@@ -47,7 +62,11 @@ def in_threads(
     if width < 2:
         yield from map(work, items)
         return
-    pool, ahead = ThreadPoolExecutor(width), deque[Future[Result]]()
+    try:
+        pool = _idle_pools[width].pop()
+    except IndexError:
+        pool = ThreadPoolExecutor(width)
+    ahead = deque[Future[Result]]()
     try:
         for at, item in enumerate(items):
             # The last items take over the cores that the others leave.
@@ -58,4 +77,5 @@ def in_threads(
         while ahead:
             yield ahead.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in ahead if not future.cancel()])
+        _idle_pools[width].append(pool)

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from senden import InputError, Project
-from senden._support.threads import CORES, in_threads
+from senden._support.threads import CORES, background, in_threads
 from senden.data.partitions import Partitions, memory_budget
 from senden.data.partitions.local import Threads
 from senden.data.partitions.memory_budget import MemoryBudget
@@ -207,3 +207,18 @@ def test_nested_threads_share_the_cores():
         return set(in_threads(inner, range(4))) == {threading.get_ident()}
 
     assert next(in_threads(outer, range(2 * CORES)))
+
+
+def test_work_in_the_background_shares_the_memory_budget():
+    parts, running, most = Partitions([1, 2, 3], Threads(MemoryBudget(1))), [], []
+
+    def work(part):
+        running.append(part)
+        time.sleep(0.005)
+        most.append(len(running))
+        return running.pop()
+
+    with background() as spare:
+        later = spare.submit(parts.total, work)
+        assert parts.total(work) == later.result() == 6
+    assert max(most) == 1

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import islice
 from operator import add
+from threading import BoundedSemaphore
 from typing import Any
 from uuid import uuid4
 
@@ -24,10 +25,16 @@ class Threads:
     def __init__(self, budget: MemoryBudget) -> None:
         self._concurrency, self._cache_bytes = budget.concurrency(CORES), budget.cache_bytes(CORES)
         self._folder = budget.spill_folder()
+        self._room = BoundedSemaphore(self._concurrency)
+        """The budget holds for all callers together."""
 
     def map(self, task: Task, inputs: Inputs) -> Iterator[Any]:
+        def call(given: Sequence[Any]) -> Any:
+            with self._room:
+                return task(*given)
+
         RESIDENTS.return_freed()
-        return in_threads(lambda given: task(*given), inputs, self._concurrency)
+        return in_threads(call, inputs, self._concurrency)
 
     def total(self, task: Task, inputs: Inputs) -> Any:
         sums, count = self.map(task, inputs), len(inputs)

@@ -103,7 +103,8 @@ def ratios_at(
     names = {name for leaf in leaves for name in (leaf.feature, leaf.group) if name}
     chosen = Rows(day, day, {name: clicks.codes[name][rows] for name in names}, {})
     index = index_rows(chosen, structure, features)
-    return [np.exp(index.scores(model.effect, model.intercept)) for model in models]
+    scores = (index.scores(model.effect, model.intercept) for model in models)
+    return [np.exp(score, dtype=np.float32) for score in scores]
 
 
 def young_rows(clicks: Clicks, clock: Clock) -> tuple[Ints, Floats]:

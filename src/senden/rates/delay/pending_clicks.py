@@ -50,7 +50,7 @@ class DelayMethod:
 
     def prepare(self, data: Dataset) -> None:
         """Learn what can be learned without the rates."""
-        self.best.prepare(data)
+        self.best = self.best.prepared(data)
         silence = self.delay_distribution().silence
         self.recorded, self.rates = data.as_of(silence.since) if silence else data, 0.0
 

@@ -7,6 +7,7 @@ curve is unknown, and the level model weighs a grid of curves against a fall in 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -70,8 +71,8 @@ class ReportedCurve:
     def lag_prior(self) -> LagPrior:
         return self._unknown or LagPrior(self.delay_distribution.relative_error)
 
-    def prepare(self, data: Dataset) -> None:
-        pass
+    def prepared(self, data: Dataset) -> Self:
+        return self
 
     def targets(self, data: Dataset) -> Partitions[Target]:
         return data.parts.lazily(

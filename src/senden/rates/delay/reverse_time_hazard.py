@@ -7,12 +7,15 @@ regression of events on exposure, in turn with the baseline hazard. `cohorts` th
 baseline jointly with the rate, and lets both change over time.
 """
 
+from copy import copy
 from dataclasses import replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from senden._support.arrays import Floats, Ints, sum_by
+from senden._support.threads import in_threads
 from senden.data.events.clicks import Clicks, Rows
 from senden.data.events.clock import FOREVER, Clock
 from senden.data.features.dataset import Dataset
@@ -31,7 +34,8 @@ from senden.rates.delay.converted import (
 from senden.rates.delay.distribution import DelayCurve, DelayDistribution
 from senden.rates.delay.reporting import reporting_of
 from senden.rates.delay.triangle import Triangle, day_of, triangle_of
-from senden.rates.glmm.fit import LOOSE, GlmmFitter
+from senden.rates.glmm.fit import LOOSE
+from senden.rates.glmm.posterior import Posterior
 from senden.rates.glmm.random_effects import Features
 from senden.rates.level.fit import LagPrior
 
@@ -91,13 +95,24 @@ class TimedCurve:
         self._stages = list(pairwise([0, *later, len(self._edges)]))
         self._fitters = delay_fitters(self.converted, data, Link.LOG, len(self._stages))
         self.delay_distribution = DelayDistribution(self._curve)
+        self._last: tuple[Dataset, Partitions[Target]] | None = None
+        """The view that it was prepared for, and that view's targets."""
 
     @property
     def lag_prior(self) -> LagPrior:
         return LagPrior(self.delay_distribution.relative_error)
 
-    def prepare(self, data: Dataset) -> None:
-        """Learn from the conversions and the daily trials, which no learner's fit affects."""
+    def prepared(self, data: Dataset) -> Self:
+        """The curve of this view. No learner's fit affects it, so it may be learned beside the
+        fit of an earlier view, whose own curve stays as it is."""
+        if self._last and self._last[0] is data:
+            return self
+        later = copy(self)
+        later._learn(data)
+        later._last = data, later.targets(data)
+        return later
+
+    def _learn(self, data: Dataset) -> None:
         assert data.encoder.calendar is not None
         first_day = data.encoder.calendar.first_day
         triangle = triangle_of(data.parts, data.clock, first_day)
@@ -121,6 +136,8 @@ class TimedCurve:
         )
 
     def targets(self, data: Dataset) -> Partitions[Target]:
+        if self._last and self._last[0] is data:
+            return self._last[1]
         return data.parts.transform(_target, data.clock, self.delay_distribution, self._features)
 
     def notes(self, data: Dataset) -> list[str]:
@@ -145,31 +162,39 @@ class TimedCurve:
 
     def _fit(self, rows: Partitions[Converted], clock: Clock) -> DelayDistribution:
         bins = rows.transform(_bins, clock, self._edges)
+        stages = range(len(self._stages))
+
+        def fit_baseline() -> tuple[tuple[Partitions[Floats], ...], tuple[float, ...]]:
+            scores, offsets, risks = zip(*in_threads(at_risk, stages), strict=True)
+            hazards = _hazards(self._edges, *np.sum(risks, axis=0))
+            self._curve = replace(self._curve, hazards=hazards)
+            return scores, offsets
+
+        def at_risk(at: int) -> tuple[Partitions[Floats], float, Floats]:
+            scores = self._fitters[at].scores().transform(np.asarray)
+            offset = _log_mean_ratio(scores)
+            scores = scores.lazily(np.subtract, offset)
+            return scores, offset, bins.total(_risk, scores, self._curve, self._stages[at])
+
+        def fit_ratios(at: int) -> None:
+            targets = bins.transform(_risk_target, scores[at], self._curve, self._stages[at])
+            self._fitters[at].fit(targets, LOOSE)
+
+        def model(at: int) -> Posterior:
+            posterior = self._fitters[at].posterior()
+            return replace(posterior, intercept=posterior.intercept - offsets[at])
+
+        scores, offsets = fit_baseline()
         for _ in range(1 if self.delay_distribution.log_hazard_ratios else 2):
-            scores = self._fit_baseline(bins)
-            for fitter, score, stage in zip(self._fitters, scores, self._stages, strict=True):
-                fitter.fit(bins.transform(_risk_target, score, self._curve, stage), LOOSE)
-        self._fit_baseline(bins)
-        models = ((fitter.posterior(), _log_mean_ratio(fitter)) for fitter in self._fitters)
-        return DelayDistribution(
-            self._curve, tuple(replace(m, intercept=m.intercept - offset) for m, offset in models)
-        )
-
-    def _fit_baseline(self, bins: Partitions[Ints]) -> list[Partitions[Floats]]:
-        """Gives each stage's log hazard ratios, to which the curve was fitted."""
-        scores = [
-            fitter.scores().lazily(np.subtract, _log_mean_ratio(fitter)) for fitter in self._fitters
-        ]
-        stages = zip(scores, self._stages, strict=True)
-        risks = [bins.total(_risk, score, self._curve, s) for score, s in stages]
-        self._curve = replace(self._curve, hazards=_hazards(self._edges, *np.sum(risks, axis=0)))
-        return scores
+            list(in_threads(fit_ratios, stages))
+            scores, offsets = fit_baseline()
+        return DelayDistribution(self._curve, tuple(map(model, stages)))
 
 
-def _log_mean_ratio(fitter: GlmmFitter) -> float:
+def _log_mean_ratio(scores: Partitions[Floats]) -> float:
     """The log of the mean hazard ratio. It is divided out, or a stage that no click has reached
     would multiply the curve's tail by the mean of a vague prior."""
-    total, rows = fitter.scores().total(_ratio_sums)
+    total, rows = scores.total(_ratio_sums)
     return float(np.log(total / rows))
 
 

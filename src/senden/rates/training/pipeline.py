@@ -1,5 +1,6 @@
 """Training from end to end: validate on held-out rows, refit on everything, calibrate."""
 
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -8,6 +9,7 @@ import numpy as np
 
 from senden._support.arrays import Floats, Ints, sum_by
 from senden._support.progress import Progress, silent
+from senden._support.threads import background
 from senden.data.events.clicks import Clicks
 from senden.data.features.dataset import Dataset
 from senden.data.features.leaks import refuse_leaks
@@ -23,6 +25,8 @@ from senden.rates.calibration import (
 )
 from senden.rates.censored_likelihood import Target
 from senden.rates.daily_aggregates import aggregate_daily
+from senden.rates.delay.reported import ReportedCurve
+from senden.rates.delay.reverse_time_hazard import TimedCurve
 from senden.rates.fitted_model import FittedModel, Validation
 from senden.rates.level.value import value_level
 from senden.rates.level.words import VALUE, level_notes, news
@@ -72,7 +76,23 @@ def train_and_trial(
     data: Dataset, model: str = "auto", delay: str = "auto", progress: Progress = silent
 ) -> tuple[FittedModel, tuple[Trial, ...]]:
     refuse_leaks(data)
+    with background() as spare:
+        return _train(data, model, delay, progress, spare)
+
+
+def _train(
+    data: Dataset, model: str, delay: str, progress: Progress, spare: Executor
+) -> tuple[FittedModel, tuple[Trial, ...]]:
+    """Whatever needs no fitted rates is left to `spare`."""
     trainer, splits = Trainer(data, model, delay), splits_of(data)
+    views = [split.training(data) for split in splits]
+    factors, sample = spare.submit(value_factors, data), spare.submit(traffic_sample, data)
+    values = spare.submit(lambda: value_level(data, factors.result()))
+    fingerprint = spare.submit(data.parts.total, fingerprint_of, data.clock.as_of)
+    checksum = spare.submit(checksum_of, data)
+    first = trainer.delay.best = trainer.delay.best.prepared(views[0] if views else data)
+    curve: Future[TimedCurve | ReportedCurve] = spare.submit(lambda: first.prepared(data))
+    aggregates = spare.submit(lambda: aggregate_daily(data, curve.result().delay_distribution))
 
     def held_scores(fitted: Trainer, split: Split, scorer: Scorer) -> Partitions[_Held]:
         return data.parts.transform(_score_held, fitted.scores(), split, scorer)
@@ -82,18 +102,18 @@ def train_and_trial(
         progress("Validating", 0.3 + 0.35 * number / len(splits))
         # A warm start would carry over terms and trees that were chosen on this fold's held rows.
         fitted = Trainer(data, model, delay) if number else trainer
-        scorer = fitted.fit(split.training(data), final=False)
+        scorer = fitted.fit(views[number], final=False)
         held.append((held_scores(fitted, split, scorer), fitted.constant))
         trials.append((split, scorer))
     progress("Fitting the whole log", 0.65)
+    trainer.delay.best = curve.result()
     scorer = trainer.fit(data)
 
     progress("Calibrating", 0.9)
     notes = (*data.notes, *_notes(data), *_outlier_notes(scorer), *trainer.delay.notes(data))
     notes += _screening_notes(scorer)
     notes += level_notes(scorer.level, data.encoder, data.clock, data.settings.calendar)
-    factors = value_factors(data)
-    scorer = replace(scorer, value_level=value_level(data, factors))
+    scorer = replace(scorer, value_level=values.result())
     notes += (*news(scorer.value_level, data.encoder, data.clock, VALUE),)
 
     def tallied(scores: Partitions[_Held], constant: float) -> Tally:
@@ -120,16 +140,23 @@ def train_and_trial(
             )
             scorer = replace(scorer, calibration=calibration)
     require_sound(scorer, data.parts, trainer.targets, trainer.delay.half_life)
+    coreset = None
+    if data.clock.timed:
+        coreset = draw_coreset(trainer.fitter, scorer.posterior, trainer.targets)
+    trials_so_far, half_life = data.account.trials, trainer.delay.half_life
+    state = UpdateState(
+        (model, delay), fingerprint.result(), trials_so_far, coreset, half_life, checksum.result()
+    )
     trained = FittedModel(
         scorer if trainer.delay_name == "ignore" else _with_possible_fall(scorer, trainer.constant),
-        aggregate_daily(data, scorer.delay_distribution),
+        aggregates.result(),
         trainer.delay_name,
         data.account,
         validation,
         notes,
-        sample=traffic_sample(data),
-        value_factors=factors,
-        update_state=_update_state(data, trainer, scorer, (model, delay)),
+        sample=sample.result(),
+        value_factors=factors.result(),
+        update_state=state,
     )
     return trained, tuple(trials)
 
@@ -145,17 +172,6 @@ def _with_possible_fall(scorer: Scorer, rate: float) -> Scorer:
     shift, variance = (np.float32(term) * ahead for term in (mean - late, sd**2))
     level = replace(level, shift=level.shift + shift, variance=level.variance + variance)
     return replace(scorer, level=level)
-
-
-def _update_state(
-    data: Dataset, trainer: Trainer, scorer: Scorer, asked: tuple[str, str]
-) -> UpdateState:
-    sample = None
-    if data.clock.timed:
-        sample = draw_coreset(trainer.fitter, scorer.posterior, trainer.targets)
-    fingerprint = data.parts.total(fingerprint_of, data.clock.as_of)
-    half_life, checksum = trainer.delay.half_life, checksum_of(data)
-    return UpdateState(asked, fingerprint, data.account.trials, sample, half_life, checksum)
 
 
 def _score_held(clicks: Clicks, glmm_score: Floats, split: Split, scorer: Scorer) -> _Held:
