@@ -43,4 +43,5 @@ def test_the_action_and_micros_are_chosen_on_the_page_and_kept(tmp_path, monkeyp
         "quiz",
         "Spend and budgets",
     ]
+    assert "say so below" not in page
     assert confirm(action="call", micros="none") == (712, 80, 480e6)

@@ -192,6 +192,7 @@ def _set_micros(guessed: GuessedSettings, keys: Sequence[str]) -> None:
     if keys and guessed.column("value_as"):  # the value is then a multiple of the cost
         keys = MICROS["all"]
     guessed.chosen.pop("micros", None)
+    guessed.notes = [note for note in guessed.notes if "[log] micros" not in note]
     guessed.set("micros", [name for key in keys if (name := guessed.column(key))], _WHY)
 
 
