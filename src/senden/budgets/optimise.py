@@ -31,7 +31,8 @@ class Frontier:
         self.problem, self.bounds = problem, bounds
         low, high = (np.log(np.maximum(bound, 1e-9)) for bound in (bounds.low, bounds.high))
         self._budgets = np.linspace(low, high, _POINTS, axis=1)
-        marginal = problem.curves.marginal(problem.curves.spend.at(np.exp(self._budgets)))
+        self._spend = problem.curves.spend.at(np.exp(self._budgets))
+        marginal = problem.curves.marginal(self._spend)
         self._returns = np.log(marginal * problem.gain[:, None] + 1e-300)
         # Where demand holds spend level, the lower of two budgets comes first.
         self._returns = np.minimum.accumulate(self._returns, axis=1) - 1e-6 * np.arange(_POINTS)
@@ -58,26 +59,31 @@ class Frontier:
     def spend(self, budget: Floats, chosen: Mask) -> float:
         return float(self.problem.curves.spend.at(budget)[chosen].sum())
 
-    def lowest(self, chosen: Mask, allowed: Callable[[float], bool], within: float = 0.0) -> float:
+    def lowest(self, chosen: Mask, allowed: Callable[[float], bool]) -> float:
         """The lowest log return, and so the most spend, that is allowed."""
         low, high = self.span(chosen)
         if allowed(low):
             return low
         for _ in range(_HALVINGS):
-            if high - low < within:
-                break
             middle = (low + high) / 2
             low, high = (low, middle) if allowed(middle) else (middle, high)
         return high
 
-    def spending(
-        self, chosen: Mask, total: float, smallest: float = 0.0, within: float = 0.0
-    ) -> float:
+    def spending(self, chosen: Mask, total: float, smallest: float = 0.0) -> float:
         """The lowest log return at which no more than `total` is spent."""
         most = total * (1 + 1e-9)
         return self.lowest(
-            chosen, lambda at: self.spend(self.budgets(at, smallest), chosen) <= most, within
+            chosen, lambda at: self.spend(self.budgets(at, smallest), chosen) <= most
         )
+
+    def spending_about(self, chosen: Mask, total: float) -> float:
+        """The same but for rounding, with no search: each spend is linear between its points."""
+        returns, spend = self._returns[chosen], self._spend[chosen]
+        bends = np.diff(np.diff(spend) / np.diff(returns), prepend=0, append=0).ravel()
+        order = np.argsort(-returns, axis=None)
+        falling = returns.ravel()[order]
+        added = (bends[order].cumsum()[:-1] * np.diff(falling)).cumsum()
+        return float(np.interp(total - spend[:, 0].sum(), np.append(0, added), falling))
 
 
 @dataclass(frozen=True, eq=False)

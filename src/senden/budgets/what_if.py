@@ -13,8 +13,6 @@ from senden.rates.scorer import Z_90
 
 _MULTIPLES = np.arange(5, 41) / 20
 _SPACING = 0.12
-_PRECISION = 0.002
-"""Of the log return. A solved total need not be met exactly, as it is drawn where it ends up."""
 _NEAR, _MOST_UNSEEN = 1.3, 0.1
 """A total is extrapolated once this share of it lies more than this factor outside of what each
 holder's past budgets would spend."""
@@ -55,7 +53,7 @@ def _curve(
     for total, scale in zip(solved, uniform_scales(problem, bounds, chosen, solved), strict=True):
         steps = bounds.stepped(scale * (1 - DEFAULT_STEP), scale * (1 + DEFAULT_STEP))
         frontier = Frontier(problem, steps)
-        budget = frontier.budgets(frontier.spending(chosen, total, within=_PRECISION))
+        budget = frontier.budgets(frontier.spending_about(chosen, total))
         own = curves.spend.at(budget)
         unseen = np.abs(own - own.clip(curves.seen[0] / _NEAR, curves.seen[1] * _NEAR))
         worth = problem.conversions(budget) * problem.value

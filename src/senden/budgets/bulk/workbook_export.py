@@ -7,10 +7,10 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
-from xml.sax.saxutils import escape
 
 import polars as pl
 
@@ -94,7 +94,7 @@ class _WorkbookSheet(ExportSheet):
             if self.holds_number(row, position) and re.fullmatch(r"[\d.,]+", value):
                 cells[position] = style, f"<{ns}v>{value.replace(',', '.')}</{ns}v>"
             else:
-                text = f"<{ns}is><{ns}t>{escape(value)}</{ns}t></{ns}is>"
+                text = f"<{ns}is><{ns}t>{escape(value, quote=False)}</{ns}t></{ns}is>"
                 cells[position] = f'{style} t="inlineStr"', text
         # A formula would point at other cells once its row has moved. Its value stays.
         inner = "".join(
