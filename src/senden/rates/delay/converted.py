@@ -79,10 +79,12 @@ def delay_fitters(
     )
     terms = [Term("tree", ALL, (ALL, *levels_with_data))]
     max_labels = max(data.account.conversions / 4, _MANY_LABELS)
-    doubtful = [name for name in doubtful_columns(features) if features[name].role == "context"]
-    omitted = set(doubtful) - screen(rows, rows.lazily(_log_delays), features, doubtful)
+    doubtful = doubtful_columns(features)
+    contexts = [column for column in doubtful.values() if column.role == "context"]
+    passed = screen(rows, rows.lazily(_log_delays), features, contexts)
+    features = {n: f for n, f in features.items() if n not in doubtful or n in passed}
     for name, feature in features.items():
-        if feature.role == "context" and feature.size <= max_labels and name not in omitted:
+        if feature.role == "context" and feature.size <= max_labels:
             terms.append(Term("tree" if feature.positions is None else "walk", name))
     return [GlmmFitter(rows, features, link, terms) for _ in range(count)]  # type: ignore[arg-type]
 

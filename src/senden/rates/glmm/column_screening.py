@@ -10,7 +10,7 @@ each matter a little keeps them, though none is significant alone. Screening aga
 residuals finds those that other columns had masked.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -23,63 +23,66 @@ from senden.data.partitions import Partitions
 from senden.rates.glmm.random_effects import Features
 
 _MOST_UNSCREENED, _MOST_LABELS = 30, 256
-"""A table of so few columns is cheap to fit whole. A column of more labels always gets terms."""
+"""So few columns of one role are cheap to fit. A column of more labels always gets terms."""
 _GROUPS = 32
 """A column is also tested within each of up to so many nodes of the hierarchy."""
-_NEGLIGIBLE = 0.04
+_NEGLIGIBLE = 0.2
 """The log likelihood that a column must be expected to add. Less admits more noise."""
-_NULL_PRIOR_COUNT = 1.0
-"""Imagined columns without an effect. They decide where the log cannot tell faint from none."""
 
 Contrasts = tuple[Floats, Floats]
 """Each one's score and information."""
 
 
-def doubtful_columns(features: Features) -> list[str]:
-    """Those that must pass screening: none, unless the table is wide."""
-    columns = [f for f in features.values() if f.role in ("attribute", "context")]
-    wide = len(columns) > _MOST_UNSCREENED
-    return [f.name for f in columns if wide and f.size <= _MOST_LABELS]
+def doubtful_columns(features: Features) -> dict[str, Feature]:
+    """Those that must pass screening: the attributes or the context, if they are many."""
+    roles = Counter(feature.role for feature in features.values())
+    wide = [role for role in ("attribute", "context") if roles[role] > _MOST_UNSCREENED]
+    return {f.name: f for f in features.values() if f.role in wide and f.size <= _MOST_LABELS}
 
 
 def screen(
     parts: Partitions[AnyRows],
     residuals: Partitions[Contrasts],
     features: Features,
-    names: list[str],
-) -> set[str]:
-    """The columns among `names` that deserve terms. `residuals` has each row's gradient and
+    columns: Sequence[Feature],
+) -> list[str]:
+    """Those of `columns` that deserve terms. `residuals` has each row's gradient and
     information under a model that lacks them."""
-    if not names:
-        return set()
+    if not columns:
+        return []
     levels = [f for f in features.values() if f.role == "level" and f.size > 2]
     level = next((f for f in reversed(levels) if f.size <= _GROUPS), levels[0] if levels else None)
-    columns = [features[name] for name in names]
-    (total, squares, information), *tables = parts.total(_sums, residuals, columns, level)
-    if information <= 0 or (dispersion := (squares - total**2 / information) / information) <= 1e-9:
-        return set()
+    (noise, known), *tables = parts.total(_sums, residuals, columns, level)
+    if noise.sum() <= 1e-9:
+        return []
+    dispersion = noise.sum() / (information := known.sum())
+    # Each group has its own noise, since the residuals may be those of one rate for all.
+    scale = (noise / (known + 1e-12) / dispersion)[:, None]
     tests: dict[str, dict[int, Contrasts]] = defaultdict(dict)
     for at, (column, table) in enumerate(zip(columns, tables, strict=True)):
-        for kind, contrasts in _tests(column, table / dispersion):
+        for kind, contrasts in _tests(column, table / dispersion, scale):
             tests[kind][at] = contrasts
     # From an effect too faint to see, up to a large one.
     variances = np.r_[0, 4.0 ** -np.arange(max(np.log(information / dispersion) / np.log(4), 1))]
-    gains = np.zeros(len(names))
+    gains = np.zeros(len(columns))
     for found in tests.values():
         expected = _expected_gains(list(found.values()), variances)
         gains[list(found)] = np.maximum(gains[list(found)], expected)
-    return {name for name, gain in zip(names, gains, strict=True) if gain > _NEGLIGIBLE}
+    return [c.name for c, gain in zip(columns, gains, strict=True) if gain > _NEGLIGIBLE]
 
 
 def _sums(
     rows: Rows, residuals: Contrasts, columns: Sequence[Feature], level: Feature | None
 ) -> Floats:
-    """Totals, and then for each column: gradient and information, by group, by code."""
+    """Each group's squared residuals and information. Then for each column: gradient and
+    information, by group, by code."""
     gradient, information = residuals
     groups = min(level.size, _GROUPS) if level else 1
     group = rows.codes[level.name].astype(np.intp) % groups if level else np.zeros(len(rows), int)
     sums = np.empty(len(columns) + 1, object)  # adds up element by element
-    sums[0] = np.array([gradient.sum(), np.square(gradient).sum(), information.sum()])
+    total, known = (sum_by(group, amounts, groups) for amounts in residuals)
+    centred = gradient - information * (total / (known + 1e-12))[group]
+    sums[0] = np.array([sum_by(group, centred**2, groups), known])
     for at, column in enumerate(columns, 1):
         cell = group * column.size + rows.codes[column.name]
         table = [sum_by(cell, amounts, groups * column.size) for amounts in residuals]
@@ -87,11 +90,11 @@ def _sums(
     return sums
 
 
-def _tests(column: Feature, table: Floats) -> Iterator[tuple[str, Contrasts]]:
+def _tests(column: Feature, table: Floats, noise: Floats) -> Iterator[tuple[str, Contrasts]]:
     overall = table.sum(axis=1)
     yield "codes", _helmert(*overall)
     if table.shape[1] > 1:
-        yield "codes by group", _helmert(*table)
+        yield "codes by group", _helmert(table[0], table[1] * noise)
     if column.values is not None and column.size > 3:
         gradient, information = overall
         root = np.sqrt(information)
@@ -121,6 +124,6 @@ def _expected_gains(columns: Sequence[Contrasts], variances: Floats) -> Floats:
     for _ in range(100):  # expectation maximisation
         posterior = prior[:, None] * likelihood
         posterior /= posterior.sum(axis=0)
-        prior = posterior.sum(axis=1) + _NULL_PRIOR_COUNT * (variances == 0) + 1e-9
+        prior = posterior.sum(axis=1) + 1e-9
     coefficient = (posterior[:, owner] * means).sum(axis=0)
     return sum_by(owner, information * coefficient**2 / 2, len(columns))

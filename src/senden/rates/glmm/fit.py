@@ -320,8 +320,9 @@ class GlmmFitter:
             self._extend(terms, found.passed, information)
         return bool(found.passed)
 
-    def add(self, terms: Sequence[Term]) -> None:
-        """Terms for features that the model lacks."""
+    def add(self, features: Features, terms: Sequence[Term]) -> None:
+        """Features that the model lacks, with their terms."""
+        self.features = {**self.features, **features}
         terms = [*self.structure.terms, *terms]
         if self._intercept is None:
             self._lay_out(build_design(terms, self.parts, self.features))

@@ -66,6 +66,7 @@ class Trainer:
         # With about one row to an ad, a row's noise cannot be told from the ad's own effect.
         overdispersed = data.log.counts and data.account.rows >= 2 * (data.encoder.ad_count - 1)
         self._omitted = doubtful_columns(features)
+        features = {n: f for n, f in features.items() if n not in self._omitted}
         self._omitted_terms = [term for term in terms if term.feature in self._omitted]
         terms = [term for term in terms if term.feature not in self._omitted]
         design_effect = data.weighting.design_effect if data.log.weight else None
@@ -163,9 +164,9 @@ class Trainer:
             fitter.scores() if fitter.started else float(fitter.link.score(np.array(self.constant)))
         )
         residuals = targets.lazily(_residuals, scores, fitter.link)
-        if passed := screen(fitter.parts, residuals, fitter.features, self._omitted):
-            fitter.add([term for term in self._omitted_terms if term.feature in passed])
-            self._omitted = [name for name in self._omitted if name not in passed]
+        passed = screen(fitter.parts, residuals, fitter.features, list(self._omitted.values()))
+        if admitted := {name: self._omitted.pop(name) for name in passed}:
+            fitter.add(admitted, [term for term in self._omitted_terms if term.feature in admitted])
         return bool(passed)
 
     def _posterior(self) -> Posterior:
