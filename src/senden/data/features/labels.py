@@ -111,9 +111,17 @@ class Level:
 
     def children(self, parents: Ints, labels: Ints) -> Ints:
         wanted = parents.astype(np.int64) * self.vocabulary.size + labels
-        nodes = self.keys.searchsorted(wanted, "right")
+        only = self._only_node
+        nodes = self.keys.searchsorted(wanted, "right") if only is None else only.take(labels)
         nodes *= self._key_of[nodes] == wanted
         return narrow(nodes, self.size)
+
+    @cached_property
+    def _only_node(self) -> Ints | None:
+        """By label, if each has one node, as ids do."""
+        nodes = np.zeros(self.vocabulary.size, np.intp)
+        nodes[self.labels] = np.arange(self.size)
+        return nodes if np.count_nonzero(nodes) == len(self.keys) else None
 
     @cached_property
     def _key_of(self) -> Ints:

@@ -12,7 +12,7 @@ from senden.rates.glmm.node_lookup import NodeLookup, NodeMatch, Unseen
 from senden.rates.glmm.random_effects import RandomEffects
 from senden.rates.glmm.variance_function import VarianceFunction
 
-_BLOCK = 1000
+_BLOCK = 3000
 """Rows scored at a time: all their terms then fit in the processor's cache."""
 
 
