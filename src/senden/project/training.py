@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from senden.model import Model
     from senden.tables import Source
 
+_NEEDED_AFTER_READING = (
+    "senden._support.jit",
+    "senden.rates.training.pipeline",
+    "senden.model",
+    "filelock",
+)
+
 
 @dataclass(frozen=True)
 class Check(RowAccounting):
@@ -93,7 +100,7 @@ class Training(Workspace):
 
         import_module("senden.data.events.log")  # first, so that two threads never start a package
         with self.cluster(cluster):
-            with importing("senden._support.jit", "senden.rates.training.pipeline", "senden.model"):
+            with importing(*_NEEDED_AFTER_READING):
                 data = self.dataset(as_of, progress)
             from senden.model import Model
             from senden.rates.training.pipeline import train

@@ -201,3 +201,13 @@ def test_a_sample_is_bounded_and_keeps_the_totals(world):
     assert len(sample) < 5_100
     assert sample.conversions == pytest.approx(data.account.conversions, rel=0.1)
     assert sample.target.weight.sum() == pytest.approx(data.account.trials, rel=0.05)
+
+
+def test_trees_are_judged_beside_a_fit_to_all_rows(world, monkeypatch):
+    monkeypatch.setattr("senden.rates.training.trainer.share_of_failures", lambda *_: 0.03)
+    monkeypatch.setattr(selection, "many_interactions", lambda *_: True)
+    data = Project(world.market.settings(), log=world.log()).dataset()
+    trainer, exact = Trainer(data), Trainer(data, "hierarchical")
+    assert trainer.fit(data, final=False).head.kind == exact.fit(data).head.kind
+    rough, whole = (next(fitted.scores().map(np.asarray)) for fitted in (trainer, exact))
+    assert (rough - whole).std() < 0.1

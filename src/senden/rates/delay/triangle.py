@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from senden._support.arrays import Floats, Ints, Mask, sum_by
+from senden._support.arrays import Floats, Ints, Mask, distinct, sum_by
 from senden.data.events.clicks import Clicks
 from senden.data.events.clock import DAY, Clock
 from senden.data.partitions import Partitions
@@ -108,6 +108,6 @@ def _sums(clicks: Clicks, empty: Triangle) -> Floats:
     clicked = day_of(clicks.time, clicks.day, empty.clock)
     place = np.clip(clicked - empty.first_day + 1, 0, days + 1)
     reported = day_of(arrivals.time, arrivals.day, empty.clock)
-    row, day = np.divmod(np.unique(arrivals.row.astype(np.int64) * 2**20 + reported), 2**20)
+    row, day = np.divmod(distinct(arrivals.row.astype(np.int64) * 2**20 + reported), 2**20)
     counts = empty.with_conversions(clicked[row], day - clicked[row])
     return np.column_stack([sum_by(place, clicks.trials, days + 2)[1:-1], counts])

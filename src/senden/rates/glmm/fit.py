@@ -84,6 +84,7 @@ class GlmmFitter:
     ) -> None:
         self.parts, self.features, self.link = parts, features, link
         self._sample = sample
+        self._sampled_from: Partitions[Target] | None = None
         self.converged = False
         self._overdispersed = overdispersed
         self._intercept: float | None = None
@@ -120,6 +121,7 @@ class GlmmFitter:
         self._last: tuple[Partitions[Target], Sums] | None = None
         """The last fit's targets, and its pass at the iterate that it ended on."""
         self._reported: unseen.Means | None = None
+        self._posterior: Posterior | None = None
 
     @property
     def started(self) -> bool:
@@ -159,6 +161,7 @@ class GlmmFitter:
 
     def fit(self, targets: Partitions[Target], tolerances: Tolerances = TIGHT) -> None:
         conversions, exposure = targets.total(Target.totals)
+        self._sampled_from = targets if self._sample and tolerances.sampled else None
         targets = self._passes.enter(targets, tolerances.sampled)
         if self._intercept is None:
             self._start(targets, self.link.overall_rate(conversions, exposure))
@@ -167,6 +170,7 @@ class GlmmFitter:
             self._at = starts.from_variances(self._at, variance, sums, self._mean_correction)
         self.converged, sums = self._ascend(targets, tolerances)
         self._last, self._reported, self._stored_variance = (targets, sums), None, None
+        self._posterior = None
         if self._overdispersed:
             self._intercept_offset, self.variance_function = (
                 0.0,
@@ -180,6 +184,11 @@ class GlmmFitter:
                 overdispersion > 1.02 or abs(residual_sums.downweighted) > conversions / 1000
             ):
                 self._keep_total(residual_sums, conversions)
+
+    def complete(self) -> None:
+        """If the last fit was to the sample, go on to all rows."""
+        if self._sampled_from is not None:
+            self.fit(self._sampled_from, replace(LOOSE, sampled=False))
 
     def _start(self, targets: Partitions[Target], rate: float) -> None:
         self._mean_correction = 0.5 - rate if self.link is Link.LOGIT else 0.5
@@ -311,6 +320,7 @@ class GlmmFitter:
         found = term_selection.discoveries(
             tests, cells, residuals, self.features, covariance.information
         )
+        self._posterior = None
         self._findings = replace(found, estimates=self._findings.estimates | found.estimates)
         if found.passed:
             terms = term_selection.extended(self.structure.terms, list(found.passed), self.features)
@@ -372,6 +382,10 @@ class GlmmFitter:
         return AdEvidence(np.r_[0, response], np.r_[0, weight], variances)
 
     def posterior(self) -> Posterior:
+        self._posterior = self._posterior or self._summarise()
+        return self._posterior
+
+    def _summarise(self) -> Posterior:
         covariance, old = self._at.covariance, self._resumed
         variances = (
             covariance.variance,

@@ -1,6 +1,5 @@
 """The choice of learner, and the heads that learners fit."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Literal, Protocol, get_args
 
@@ -37,14 +36,23 @@ class Learner(Protocol):
         """Called for each validation split and then, with `final`, for the whole log."""
 
 
-def learner_named(name: str, posterior: Callable[[], Posterior]) -> Learner:
+class MixedModel(Protocol):
+    """As it was last fitted, which may have been to a sample of the rows."""
+
+    def posterior(self) -> Posterior: ...
+
+    def complete(self) -> Partitions[Floats]:
+        """Bring the fit to all rows, and give their scores."""
+
+
+def learner_named(name: str, mixed_model: MixedModel) -> Learner:
     """Each learner's libraries are imported only when it is chosen."""
     if name == "hierarchical":
         return Plain()
     if name == "auto":
         from senden.rates.learners.trees.selection import TreeSelection
 
-        return TreeSelection(posterior)
+        return TreeSelection(mixed_model)
     if name == "logistic":
         from senden.rates.learners.logistic.fit import Logistic
 

@@ -81,8 +81,8 @@ class Trainer:
         self._overrules_lag = delay == "wait" or (delay == "ignore" and not data.has_delays)
         self._offsets = Offsets()
         self._corrects = name in ("auto", "hierarchical")
-        trainer = weakref.proxy(self)  # a cycle would keep the log in memory, and on disk
-        self._learner = learner_named(name, lambda: trainer._posterior())
+        # A cycle would keep the log in memory, and on disk.
+        self._learner = learner_named(name, weakref.proxy(self))
 
     @property
     def constant(self) -> float:
@@ -141,7 +141,7 @@ class Trainer:
         else:
             head = self._learner.fit(seen, less_offsets(targets), fitter.scores(), final)
         parts = view.settings, view.schema, view.clock, view.encoder, view.link
-        fitted = self._posterior(), head, delay.delay_distribution(), delay.output()
+        fitted = self.posterior(), head, delay.delay_distribution(), delay.output()
         alone = stands_alone(head)
         scorer = Scorer(*parts, *fitted, alone, level, price=price, head_lacks_offsets=alone)
         hidden = hidden_variance(view, targets, self.scores, scorer.posterior) if final else None
@@ -154,6 +154,11 @@ class Trainer:
             scores = self.fitter.parts.lazily(_with_people, scores, people.column, people.effect)
         offsets = self._offsets
         return self.fitter.parts.lazily(_with_offsets, scores, offsets) if offsets else scores
+
+    def complete(self) -> Partitions[Floats]:
+        """The scores, once the last fit has been brought from its sample to all rows."""
+        self.fitter.complete()
+        return self.scores()
 
     def _admit_columns(self, targets: Partitions[Target]) -> bool:
         """Give terms to the omitted columns that the residuals call for. Says whether any did."""
@@ -169,7 +174,7 @@ class Trainer:
             fitter.add(admitted, [term for term in self._omitted_terms if term.feature in admitted])
         return bool(passed)
 
-    def _posterior(self) -> Posterior:
+    def posterior(self) -> Posterior:
         posterior = self.fitter.posterior()
         return self._people.added_to(posterior) if self._people else posterior
 

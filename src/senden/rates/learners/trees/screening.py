@@ -95,8 +95,11 @@ def interacting_numbers(
 def many_interactions(data: Dataset, posterior: Callable[[], Posterior]) -> bool:
     """Where many pairs of columns interact, larger sets usually do too, which takes trees."""
     columns = {f.name for f in inputs_of(data) if f.role in ("attribute", "context")}
-    components = posterior().structure.components
-    return sum({c.feature, c.group} <= columns for c in components) >= _MANY_PAIRS
+    mean, structure = posterior().mean, posterior().structure
+    pairs = (c for c in structure.components if {c.feature, c.group} <= columns)
+    # On a large log, the search also admits a pair or two that gain next to nothing.
+    gains = (mean[structure.nodes(pair)].var() / 2 for pair in pairs)
+    return sum(bool(gain > MIN_GAIN) for gain in gains) >= _MANY_PAIRS
 
 
 def leading_features(data: Dataset, posterior: Posterior) -> set[str]:

@@ -4,9 +4,8 @@ Screening proposes candidates, and cross-validation inside the training rows pic
 Nothing here sees a validation row, so the reported metrics judge the selection too.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from senden.data.partitions import Partitions
 from senden.rates.censored_likelihood import Target, row_loss
 from senden.rates.derivatives import derivatives
 from senden.rates.glmm.posterior import Posterior
+from senden.rates.learners.heads import MixedModel
 from senden.rates.learners.inputs import column_of
 from senden.rates.learners.plain import PlainHead
 from senden.rates.learners.sample import (
@@ -90,14 +90,14 @@ class Choice:
 
 
 class TreeSelection:
-    """The `auto` learner. `posterior` gives the mixed model as it was last fitted.
+    """The `auto` learner.
 
     It selects on the first view of a log, a validation split's training rows, and the whole log
     keeps that choice. Only a log with far more conversions than that view selects again.
     """
 
-    def __init__(self, posterior: Callable[[], Posterior]) -> None:
-        self._posterior = posterior
+    def __init__(self, mixed_model: MixedModel) -> None:
+        self._mixed_model = mixed_model
         self._choice: Choice | None = None
         self._selected_on: float | None = None
 
@@ -109,14 +109,15 @@ class TreeSelection:
         final: bool,
     ) -> PlainHead | BoostedHead | BlendedHead:
         if outgrown(self._selected_on, conversions := targets.total(_conversions)):
-            self._choice = select(data, targets, glmm_score, cache(self._posterior), conversions)
+            self._choice = select(data, targets, glmm_score, self._mixed_model, conversions)
             self._selected_on = conversions
         if self._choice is None:
             return PlainHead()
         from senden.rates.learners.trees.grow import grow
 
         candidate = self._choice.candidate
-        block = candidate.block(data.link, training_sample(data, targets, glmm_score))
+        sample = training_sample(data, targets, self._mixed_model.complete())
+        block = candidate.block(data.link, sample)
         trees = grow(block, candidate.layout, candidate.settings, self._choice.rounds)
         return candidate.head(trees, self._choice.share)
 
@@ -125,16 +126,18 @@ def select(
     data: Dataset,
     targets: Partitions[Target],
     glmm_score: Partitions[Floats],
-    posterior: Callable[[], Posterior],
+    mixed_model: MixedModel,
     conversions: float,
 ) -> Choice | None:
     """The trees with the largest cross-validated gain, among those that gain beyond chance."""
     patterns = residual_patterns(data, targets, glmm_score, conversions)
+    posterior = mixed_model.posterior
     numbers = interacting_numbers(data, posterior, conversions)
     standalone = bool(numbers) or many_interactions(data, posterior)
     if not (patterns or standalone):
         return None
-    sample = training_sample(data, targets, glmm_score, _LIMITS)
+    # Beside a fit to a sample, trees would gain merely by having seen the other rows.
+    sample = training_sample(data, targets, mixed_model.complete(), _LIMITS)
     fold = sample.folds(_FOLDS)
     used = min(int(np.ceil(_FOLDS * _HELD_CONVERSIONS / conversions)), _FOLDS)
     left_out = replace(sample, glmm_score=leave_one_out(data, sample, posterior()))
