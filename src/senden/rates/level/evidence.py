@@ -9,6 +9,11 @@ import numpy as np
 
 from senden._support.arrays import Floats, Ints
 from senden._support.jit import kernel
+from senden.rates.elementary import exp
+
+Terms = tuple[Floats, Ints, Ints, Floats, Floats]
+"""By variances and lag curves, the cumulative sums of P·z from 0; the events' starts
+and ends; and by variances and events, s and the part of the log odds that does not depend on z."""
 
 
 @kernel
@@ -79,51 +84,96 @@ def size_variances(precision: Floats, start: Ints, end: Ints, variance: Floats) 
 
 
 @kernel
-def best_events(
-    sums: Floats, start: Ints, end: Ints, size_variance: Floats, occam: Floats
-) -> Floats:
-    """By variances and lag curves, the log odds of the likeliest event but the first, empty one.
-
-    `sums` are those of the first 0, 1, 2, ... entries of P·z, and `occam` is the part of an event's
-    log odds that does not depend on z.
-    """
-    best = np.empty((len(sums), sums.shape[1]))
+def best_events(terms: Terms) -> Floats:
+    """By variances and lag curves, the log odds of the likeliest event but the first, empty one."""
+    sums, start, _, _, _ = terms
+    best, odds, size = (
+        np.empty((len(sums), sums.shape[1])),
+        np.empty(len(start)),
+        np.empty(len(start)),
+    )
     for grid in range(len(sums)):
         for lag in range(sums.shape[1]):
-            own, most = sums[grid, lag], -np.inf
+            _log_odds(terms, grid, lag, odds, size)
+            most = -np.inf
             for event in range(1, len(start)):
-                gradient = own[end[event]] - own[start[event]]
-                odds = occam[grid, event] + gradient * gradient * size_variance[grid, event] / 2
-                if odds > most:
-                    most = odds
+                if odds[event] > most:
+                    most = odds[event]
             best[grid, lag] = most
     return best
 
 
 @kernel
-def events_above(
-    least: Floats,
-    grids: Ints,
-    lags: Ints,
-    sums: Floats,
-    start: Ints,
-    end: Ints,
-    size_variance: Floats,
-    occam: Floats,
-) -> tuple[Ints, Floats]:
-    """For these pairs of variances and lag curve, the events whose log odds exceed the pair's
-    `least`: rows of their variances, lag curve and event; and of that excess and their size."""
-    room, count = len(grids) * len(start), 0
-    which, figures = np.empty((3, room), np.intp), np.empty((2, room))
-    for pair in range(len(grids)):
-        grid, lag = grids[pair], lags[pair]
-        own, floor = sums[grid, lag], least[grid, lag]
-        for event in range(len(start)):
-            gradient = own[end[event]] - own[start[event]]
-            size = gradient * size_variance[grid, event]
-            excess = occam[grid, event] + gradient * size / 2 - floor
-            if excess > 0:
-                which[0, count], which[1, count], which[2, count] = grid, lag, event
-                figures[0, count], figures[1, count] = excess, size
-                count += 1
-    return which[:, :count], figures[:, :count]
+def weight_sums(terms: Terms, least: Floats) -> tuple[Floats, Floats]:
+    """An event's weight is its odds over exp(`least`) of its variances and lag curve, or 0 if that
+    is below 1. Gives their sums by variances and lag curves; and by variances and events, the sums
+    of the weights, of the weighted sizes, and of the weights of rises."""
+    grids, lags, events = len(least), least.shape[1], len(terms[1])
+    by_lag, by_event = np.zeros((grids, lags)), np.zeros((3, grids, events))
+    weight, size = np.empty(events), np.empty(events)
+    for grid in range(grids):
+        weights, moves, rises = by_event[0, grid], by_event[1, grid], by_event[2, grid]
+        for lag in range(lags):
+            if _weigh(terms, least, grid, lag, weight, size):
+                total = 0.0
+                for event in range(events):
+                    weights[event] += weight[event]
+                    moves[event] += weight[event] * size[event]
+                    rises[event] += weight[event] * (size[event] > 0)
+                for event in range(events):
+                    total += weight[event]
+                by_lag[grid, lag] = total
+    return by_lag, by_event
+
+
+@kernel
+def next_level_sums(
+    terms: Terms, least: Floats, plain: Floats, lever: Floats, variance: Floats, most: float
+) -> Floats:
+    """By events, the weighted sums of m² + v and of exp(min(m + v / 2, `most`)). The level's mean m
+    is `plain`, by variances and lag curves, plus the event's size times its `lever`."""
+    grids, lags, events = len(least), least.shape[1], len(terms[1])
+    sums, weight, size = np.zeros((2, events)), np.empty(events), np.empty(events)
+    squares, rates = sums[0], sums[1]
+    for grid in range(grids):
+        levers, variances = lever[grid], variance[grid]
+        for lag in range(lags):
+            if _weigh(terms, least, grid, lag, weight, size):
+                base = plain[grid, lag]
+                for event in range(events):
+                    mean = base + size[event] * levers[event]
+                    squares[event] += weight[event] * (mean * mean + variances[event])
+                    size[event] = mean + variances[event] / 2
+                for event in range(events):
+                    log_rate = most if size[event] > most else size[event]
+                    size[event] = exp(-100.0 if log_rate < -100 else log_rate)
+                for event in range(events):
+                    rates[event] += weight[event] * size[event]
+    return sums
+
+
+@kernel
+def _log_odds(terms: Terms, grid: int, lag: int, odds: Floats, size: Floats) -> None:
+    """Fills in each event's log odds and mean size."""
+    sums, start, end, size_variance, occam = terms
+    own, variances, occams = sums[grid, lag], size_variance[grid], occam[grid]
+    for event in range(len(start)):
+        # Unsigned, so that Numba need not allow for negative indices.
+        size[event] = own[np.uint64(end[event])] - own[np.uint64(start[event])]
+    for event in range(len(start)):
+        gradient = size[event]
+        size[event] = gradient * variances[event]
+        odds[event] = occams[event] + gradient * size[event] / 2
+
+
+@kernel
+def _weigh(terms: Terms, least: Floats, grid: int, lag: int, weight: Floats, size: Floats) -> bool:
+    """Fills in each event's weight and mean size, unless `least` is infinite."""
+    floor = least[grid, lag]
+    if floor == np.inf:
+        return False
+    _log_odds(terms, grid, lag, weight, size)
+    for event in range(len(weight)):
+        excess = weight[event] - floor
+        weight[event] = exp(excess if excess > 0 else 0.0) * (excess > 0)
+    return True

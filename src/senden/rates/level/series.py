@@ -37,7 +37,7 @@ _MOST_UPSIDE = 0.5
 large rise would dominate it."""
 _THINNING = 5
 _NEGLIGIBLE = 14.0
-"""Hypotheses this many nats behind the best are left out of the averages, to save time."""
+"""Hypotheses this many nats behind the best are left out of the averages."""
 
 
 @dataclass(frozen=True)
@@ -180,27 +180,29 @@ class _Hypotheses:
         self._size_variance = evidence.size_variances(self._precision, *spans, events.variance)
         occam = events.log_odds + np.log(self._size_variance / events.variance) / 2
         self._terms = _cumulated(solved), *spans, self._size_variance, occam
-        self._best = plain + evidence.best_events(*self._terms)
+        self._best = plain + evidence.best_events(self._terms)
         self.log_odds = float(self._best.max())
         if prior.keeps_walk:
             calm = self._drift == self._drift.min()
             self.log_odds = max(self.log_odds, float(plain[~calm].max() - plain[calm].max()))
 
     @cached_property
-    def _kept(self) -> tuple[Ints, Ints, Ints, Floats, Floats]:
-        """Of each hypothesis that is not negligible: its variances, lag curve and event; its
-        posterior probability; and the event's mean size."""
+    def _least(self) -> Floats:
+        """By variances and lag curves, the log odds below which an event is negligible."""
         best = np.maximum(self._best, self._plain)
         least = best.max() - _NEGLIGIBLE
-        grid, lag = np.divmod(np.flatnonzero(best > least), best.shape[1])
-        which, (excess, size) = evidence.events_above(least - self._plain, grid, lag, *self._terms)
-        weight = np.exp(excess)
-        return which[0], which[1], which[2], weight / weight.sum(), size
+        return np.where(best > least, least - self._plain, np.inf)
+
+    @cached_property
+    def _weights(self) -> tuple[Floats, Floats, float]:
+        """`evidence.weight_sums` as probabilities, and the total that they were divided by."""
+        by_lag, by_event = evidence.weight_sums(self._terms, self._least)
+        total = float(by_lag.sum())
+        return by_lag / total, by_event / total, total
 
     def likeliest(self) -> int:
         """The event with the most posterior probability; 0 for none."""
-        _, _, event, weight, _ = self._kept
-        return int(sum_by(event, weight, 1).argmax())
+        return int(self._weights[1][0].sum(axis=0).argmax())
 
     def next_variance(self) -> tuple[Floats, Floats]:
         """By variances: the dates' weights in the next level, and its variance, with no event."""
@@ -212,51 +214,50 @@ class _Hypotheses:
         return gains, covariance[:, -1] - (gains * covariance[:, :-1]).sum(-1)
 
     def found(self, event: int) -> Found:
-        events, (_, _, kept, weight, sizes) = self.events, self._kept
+        events, (weight, moves, rises) = self.events, self._weights[1].sum(axis=1)
         lasts = events.end >= len(self._time)
         near = np.abs(events.start - events.start[event]) <= 3
-        alike, own = lasts if lasts[event] else near & ~lasts, kept == event
-        size = float(np.average(sizes[own], weights=weight[own]))
+        alike, size = lasts if lasts[event] else near & ~lasts, float(moves[event] / weight[event])
+        alike[0] = False
         return Found(
             int(events.start[event]),
             None if lasts[event] else int(events.end[event]),
             size,
-            float(weight @ (alike[kept] & (sizes * size > 0))),
+            float((rises if size > 0 else weight - rises) @ alike),
         )
 
     @cached_property
-    def _means(self) -> tuple[Floats, Floats, Floats]:
-        """By variances, and weighted by their probability: the lag curves' probabilities, the
-        further event's effect, and the precision times the residuals that those leave."""
-        grid, lag, event, weight, size = self._kept
-        grids, lags, dates = len(self._drift), *self._residuals.shape
-        width, moves = dates + AHEAD + 1, weight * size
-        changes = sum_by(grid * width + self.events.start[event], moves, grids * width)
-        changes -= sum_by(grid * width + self.events.end[event], moves, grids * width)
-        effect = changes.reshape(grids, width).cumsum(axis=1)[:, :-1]
-        weights = sum_by(grid * lags + lag, weight, grids * lags).reshape(grids, lags)
+    def _means(self) -> tuple[Floats, Floats]:
+        """By variances, and weighted by their probability: the further event's effect, and the
+        precision times the residuals that it and the lag leave."""
+        (weights, (_, moves, _), _), dates = self._weights, len(self._time)
+        width = dates + AHEAD + 1
+        first = np.arange(len(moves))[:, None] * width
+        changes = sum_by((first + self.events.start).ravel(), moves.ravel(), len(moves) * width)
+        changes -= sum_by((first + self.events.end).ravel(), moves.ravel(), len(moves) * width)
+        effect = changes.reshape(-1, width).cumsum(axis=1)[:, :-1]
         left = weights @ self._residuals - effect[:, :dates]
-        return weights, effect, np.einsum("gij,gj->gi", self._precision, left)
+        return effect, np.einsum("gij,gj->gi", self._precision, left)
 
     def fitted(self) -> Floats:
         """The log of the mean count over `expected`, daily noise included."""
-        solved: Floats = self._means[2].sum(axis=0)
+        solved: Floats = self._means[1].sum(axis=0)
         return self._working - self._sampling * solved
 
     def averaged(self, walk_variance: Floats) -> SeriesPosterior:
         """`walk_variance` is `next_variance`'s, from the hypotheses with no settled event."""
-        (grid, lag, event, weight, size), (weights, effect, by_grid) = self._kept, self._means
+        (weights, (_, moves, _), total), (effect, by_grid) = self._weights, self._means
         dates, solved = len(self._time), by_grid.sum(axis=0)
         gains, variance = self.next_variance()
-        sums = _cumulated(gains)
-        start, end = self.events.start, self.events.end
-        levers = (end > dates) - (sums.take(np.minimum(end, dates), 1) - sums.take(start, 1))
-        cell = grid * len(start) + event
-        lever = levers.take(cell)
-        mean = (gains @ self._residuals.T).take(grid * len(self._residuals) + lag) + size * lever
-        mean -= weight @ mean
-        added = (variance - walk_variance).take(grid)
-        added += self._size_variance.take(cell) * lever**2
+        sums, start, end = _cumulated(gains), self.events.start, self.events.end
+        lever = (end > dates) - (sums.take(np.minimum(end, dates), 1) - sums.take(start, 1))
+        plain = gains @ self._residuals.T
+        plain -= np.vdot(weights, plain) + np.vdot(moves, lever)
+        added = (variance - walk_variance)[:, None] + self._size_variance * lever**2
+        moments = evidence.next_level_sums(
+            self._terms, self._least, plain, lever, added, _MOST_UPSIDE
+        )
+        added_variance, mean_rate = moments.sum(axis=1) / total
         known, precision = self._known, np.tensordot(weights.sum(axis=1), self._precision, 1)
         events = effect.sum(axis=0) + self._settled @ (solved @ self._settled[:dates])
         walk = np.minimum.outer(self._time, self._time) @ (self._drift @ by_grid)
@@ -266,8 +267,8 @@ class _Hypotheses:
             np.eye(known.shape[1]) - known.T @ precision @ known,
             weights.sum(axis=0),
             events[:dates] + walk + _LEVEL_VARIANCE * solved.sum(),
-            max(float(weight @ (mean**2 + added)), 0.0),
-            float(np.log(weight @ np.exp(np.minimum(mean + added / 2, _MOST_UPSIDE)))),
+            max(float(added_variance), 0.0),
+            float(np.log(mean_rate)),
             self.log_odds,
         )
 
