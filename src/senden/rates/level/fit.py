@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from senden._support.arrays import Floats, Ints
+from senden._support.threads import in_threads
 from senden.data.events.clock import Clock
 from senden.data.features.encoder import Encoder
 from senden.rates.level.over_time import LevelEvent, LevelOverTime
@@ -194,13 +195,17 @@ def _earlier_effects(
 def _earlier_account(
     totals: LevelTable, clock: Clock, dispersion: float, prior: SeriesPrior
 ) -> Floats:
-    effect, whole = np.zeros(len(totals.day)), replace(prior, dates=prior.dates + _OVERLAP)
-    for window, until in _earlier_windows(totals, prior.dates):
+    whole = replace(prior, dates=prior.dates + _OVERLAP)
+
+    def effect(earlier: tuple[LevelTable, int]) -> Floats:
+        window, until = earlier
         zeros = np.zeros((1, len(window.day)))
         counts = window.day, clock.row_days, window.observed[0], window.expected[0], dispersion
         series = Series(*counts, zeros[0], zeros.T, zeros.T, zeros, np.ones(1))
-        effect += _joined(window.day, posterior_of(series, whole), totals.day, until)
-    return effect
+        return _joined(window.day, posterior_of(series, whole), totals.day, until)
+
+    effects = in_threads(effect, [*_earlier_windows(totals, prior.dates)])
+    return sum(effects, np.zeros(len(totals.day)))
 
 
 def _dates_used(day: Ints, calendar: Sequence[CalendarEvent]) -> Ints:
