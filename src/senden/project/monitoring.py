@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from senden._support.errors import InputError
 from senden._support.progress import Progress, silent
 from senden.project.workspace import Workspace
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from senden.operations.monitoring.journal import Journal
     from senden.operations.monitoring.situation import Situation
     from senden.operations.store import Version
+    from senden.settings import Settings
 
 
 class Monitoring(Workspace):
@@ -38,10 +40,11 @@ class Monitoring(Workspace):
         >>> project.monitor().version == project.model().version
         True
         """
+        progress("Checking the current model", 0.0)
+        model, situation = self.model(), self._situation(as_of)
         from senden.operations.monitoring.run import checked
 
-        progress("Checking the current model", 0.0)
-        return checked(self._situation(as_of), self._journal, self.model())[0]
+        return checked(situation, self._journal, model)[0]
 
     def run(
         self,
@@ -71,7 +74,6 @@ class Monitoring(Workspace):
         True
         """
         from senden.operations.monitoring.results import RunDecision
-        from senden.operations.monitoring.run import Run
 
         with self._journal.alone():
             version = None
@@ -82,7 +84,11 @@ class Monitoring(Workspace):
             try:
                 version = self.store.current_version() if self.state else None
                 current = self.model() if version or self._held else None
-                run = Run(self._situation(as_of), self._journal, adopt, progress)
+                progress("Reading the log", 0.0)
+                situation = self._situation(as_of)
+                from senden.operations.monitoring.run import Run
+
+                run = Run(situation, self._journal, adopt, progress)
                 return self._journal.record(run.decide(current, force, accept))
             except Exception as error:
                 self._journal.record(RunDecision.now("failed", str(error), version))
@@ -154,7 +160,24 @@ class Monitoring(Workspace):
         return Journal(self.state)
 
     def _situation(self, as_of: Moment | None) -> Situation:
-        from senden.data.events.log import read_log
+        """The log is read while the checks are imported. Its error is kept for them to record."""
+        from senden._support.threads import importing
+        from senden.data.events.log import Log, read_log
+        from senden.tables import parse_moment
+
+        if as_of is not None:  # a mistyped time is no fault of the log's
+            parse_moment(as_of, "UTC", "--as-of")
+        with importing("senden._support.jit", "senden.operations.monitoring.run"):
+            try:
+                own: Log | InputError = read_log(self.settings, self.sources, as_of)
+            except InputError as error:
+                own = error
         from senden.operations.monitoring.situation import Situation
 
-        return Situation(self.settings, as_of, lambda chosen: read_log(chosen, self.sources, as_of))
+        def read(chosen: Settings) -> Log:
+            log = own if chosen == self.settings else read_log(chosen, self.sources, as_of)
+            if isinstance(log, InputError):
+                raise log
+            return log
+
+        return Situation(self.settings, as_of, read)

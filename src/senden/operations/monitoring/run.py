@@ -35,7 +35,6 @@ class Run:
     progress: Progress
 
     def decide(self, current: Model | None, force: bool, accept: bool) -> RunDecision:
-        self.progress("Reading the log", 0.0)
         situation = self.situation
         try:
             made = self._next(current, force, accept) if current else self._first()

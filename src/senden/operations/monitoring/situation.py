@@ -29,8 +29,6 @@ class Situation:
     def __init__(
         self, settings: Settings, as_of: Moment | None, read: Callable[[Settings], Log]
     ) -> None:
-        if as_of is not None:  # a mistyped time is no fault of the log's
-            parse_moment(as_of, "UTC", "--as-of")
         self.settings, self.as_of, self._read = settings, as_of, read
         self._logs: dict[ColumnSettings, Log] = {}
 
