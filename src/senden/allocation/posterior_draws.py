@@ -82,6 +82,8 @@ def noise_of(candidates: Candidates, scorer: Scorer, draws: int) -> Noise:
     posterior, peer = scorer.posterior, candidates.groups.first[candidates.groups.code]
     averaged = () if candidates.mixed is None else (*candidates.mixed, HOUR, WEEKDAY)
     nodes, unseen_variances, total = _looked_up(candidates.rows, scorer)
+    if (user := scorer.settings.columns.user) and user in averaged:  # as in the rates' intervals
+        total -= posterior.variance_from(user, candidates.rows, scorer.encoder)
     terms = [
         (term, node, unseen_variance)
         for term, node, unseen_variance in zip(
