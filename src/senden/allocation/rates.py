@@ -48,10 +48,9 @@ def _over_mix(candidates: Candidates, history: AdHistory, repeats: int) -> Rows:
     codes, numbers = dict(rows.codes), dict(rows.numbers)
     if candidates.mixed and len(mix):
         picked = _picks(candidates, history, repeats).ravel()
-        for name in candidates.mixed:
+        for name in set(candidates.mixed) - scorer.ignored:
             if name in encoder.bins:
                 numbers[name] = mix[name].to_numpy()[picked]
-                codes[name] = encoder.bins[name].codes(numbers[name])
             else:
                 codes[name] = encoder.vocabularies[name].codes(mix[name].cast(str))[picked]
         codes = encoder.derive(replace(rows, codes=codes, numbers=numbers)).codes
