@@ -9,13 +9,20 @@ from senden._support.arrays import Floats, Mask
 from senden.budgets.bulk import BudgetChange
 from senden.budgets.labels import HolderLabels
 from senden.data.account.table import ACCOUNT_ID, BUDGET_NAME
+from senden.data.events.budget_columns import is_daily
 from senden.rates.response.holders import campaign_depth
 
+_DAYS_OF_SPEND = 5
+"""A budget of unknown type is a day's if it comes to fewer of its holder's busiest days."""
 
-def changes_of(labels: HolderLabels, budget: Floats, changed: Mask) -> Iterator[BudgetChange]:
+
+def changes_of(
+    labels: HolderLabels, now: Floats, budget: Floats, changed: Mask
+) -> Iterator[BudgetChange]:
     holders, account = labels.holders, labels.holders.account
     campaign = campaign_depth(account.hierarchy)
     shared, account_ids = labels.of_first_ad(BUDGET_NAME), labels.of_first_ad(ACCOUNT_ID)
+    doubtful = _may_not_be_daily(labels)
 
     def identity(ad: int, depth: int) -> tuple[str | None, str | None]:
         """The id and the name."""
@@ -28,6 +35,7 @@ def changes_of(labels: HolderLabels, budget: Floats, changed: Mask) -> Iterator[
 
     for at in map(int, np.flatnonzero(changed)):
         ads, rate = [int(holders.first_ad[at])], labels.exchange_rates[at]
+        present, unknown = round(float(now[at] / rate), 2), np.isnan(holders.budget[at])
         if shared[at] and not budget[at]:  # a budget cannot be paused, only its campaigns
             members = labels.by_ad.with_row_index("@ad").filter(
                 pl.Series(account.running), pl.col("@holder") == at
@@ -47,9 +55,21 @@ def changes_of(labels: HolderLabels, budget: Floats, changed: Mask) -> Iterator[
                 ad_set_name=ad_set_name,
                 shared_budget=shared[at],
                 currency=labels.currencies[at],
-                budget_now=None
-                if np.isnan(holders.budget[at])
-                else round(float(holders.budget[at] / rate), 2),
+                budget_now=None if unknown else present,
+                assumed_budget=present if unknown else None,
+                may_not_be_daily=bool(doubtful[at]),
                 budget_next=round(float(budget[at] / rate), 2),
                 pause=not budget[at],
             )
+
+
+def _may_not_be_daily(labels: HolderLabels) -> Mask:
+    """The log's budgets are blank where their stated type is another."""
+    holders, log = labels.holders, labels.log
+    platform = np.unique([name or "" for name in labels.platforms], return_inverse=True)[1]
+    blank = np.isnan(holders.budget)
+    if not platform.any() and log.budget and (log.budget_type or is_daily(log.budget)):
+        return blank
+    unspent = holders.budget > _DAYS_OF_SPEND * holders.spend.max(axis=1)
+    doubtful: Mask = unspent | (blank & np.isin(platform, platform[~blank]))
+    return doubtful

@@ -211,3 +211,13 @@ def test_a_workbook_keeps_its_sheets_and_the_types_of_its_cells(tmp_path):
         assert (products["E3"].data_type, notes["A1"].value, brands.max_row) == ("s", "mine", 1)
     with zipfile.ZipFile(file.path) as new, zipfile.ZipFile(tmp_path / "bulk.xlsx") as old:
         assert new.read("xl/styles.xml") == old.read("xl/styles.xml")
+
+
+@pytest.mark.parametrize(
+    ("assumed", "planned", "rows"), [(25, 30, 0), (60, 45, 0), (35, 45, 1), (45, 35, 1)]
+)
+def test_a_raise_never_lowers_a_budget_that_only_the_export_shows(assumed, planned, rows, tmp_path):
+    files = filled(
+        tmp_path, META, change(ad_set_id=BROAD, assumed_budget=assumed, budget_next=planned)
+    )
+    assert (len(files.files), len(files.unwritten)) == (rows, 1 - rows)

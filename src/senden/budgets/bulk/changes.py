@@ -22,6 +22,10 @@ class BudgetChange:
     currency: str | None = None
     budget_now: float | None = None
     """None if the report has no budgets."""
+    assumed_budget: float | None = None
+    """What the plan then took it to be."""
+    may_not_be_daily: bool = False
+    """The report has budgets, and this one may be for a month or for the campaign's lifetime."""
     budget_next: float
     """In the platform's own currency. A pause leaves the budget as it is, and ignores this."""
     pause: bool = False

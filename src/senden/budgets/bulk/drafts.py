@@ -3,16 +3,20 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
-from senden.budgets.bulk.changes import BudgetChange
+from senden.budgets.bulk.changes import BudgetChange, UnwrittenChange
 from senden.budgets.platform_rules import rules_of
 
 Entity = Literal["campaign", "ad_set", "ad"]
 ENTITIES: tuple[Entity, ...] = ("campaign", "ad_set", "ad")
 BY_HAND = "Make the change by hand."
+_CONTRADICTED = (
+    "The plan has two different budgets for it.",
+    "Check that the report's ids are right.",
+)
 _ID = re.compile(r"""(?:[a-z]{1,2}:|="|['\[])?([1-9][0-9]*)(?:\.0+|["\]])?""")
 _ZEROED = re.compile(r"\d{15}0+|\d{6}0{6,}")
 """A spreadsheet keeps 15 digits of a number, and 6 once it has saved it as 1.23457E+11."""
@@ -89,14 +93,41 @@ def spelled(amount: float) -> str:
     return f"{amount:.2f}".removesuffix(".00")
 
 
-CONTRADICTED = Unwritable(
-    "The plan has two different budgets for it.", "Check that the report's ids are right."
-)
+class Edit(Protocol):
+    """A value for one place of a file."""
+
+    @property
+    def change(self) -> BudgetChange: ...
+
+    @property
+    def place(self) -> Hashable: ...
+
+    @property
+    def value(self) -> str: ...
 
 
-def contradicted(settings: Iterable[tuple[Hashable, str]]) -> set[Hashable]:
-    """The places that are given more than one value."""
+AnyEdit = TypeVar("AnyEdit", bound=Edit)
+File = TypeVar("File")
+
+
+def edits_by_file(
+    changes: Iterable[BudgetChange],
+    edit_of: Callable[[BudgetChange], AnyEdit],
+    file_of: Callable[[AnyEdit], File],
+) -> tuple[dict[File, list[AnyEdit]], list[UnwrittenChange]]:
+    """And the changes that get no row: those refused, and those that contradict one another."""
+    edits, unwritten = [], []
     values: dict[Hashable, set[str]] = defaultdict(set)
-    for place, value in settings:
-        values[place].add(value)
-    return {place for place, found in values.items() if len(found) > 1}
+    for change in changes:
+        try:
+            edits.append(edit := edit_of(change))
+            values[edit.place].add(edit.value)
+        except Unwritable as refusal:
+            unwritten.append(UnwrittenChange(change, *refusal.args))
+    files: dict[File, list[AnyEdit]] = defaultdict(list)
+    for edit in edits:
+        if len(values[edit.place]) > 1:
+            unwritten.append(UnwrittenChange(edit.change, *_CONTRADICTED))
+        else:
+            files[file_of(edit)].append(edit)
+    return files, unwritten

@@ -16,11 +16,10 @@ import polars as pl
 from senden._support.errors import InputError
 from senden.budgets.bulk.changes import BudgetChange, UnwrittenChange
 from senden.budgets.bulk.drafts import (
-    CONTRADICTED,
     Entity,
     Unwritable,
     UploadDraft,
-    contradicted,
+    edits_by_file,
     entity_of,
     known_budget,
     next_budget,
@@ -71,19 +70,9 @@ def filled_drafts(
     changes: Sequence[BudgetChange], indexes: Sequence[SheetIndex]
 ) -> tuple[list[UploadDraft], list[UnwrittenChange]]:
     """`indexes` are those of one platform's exports."""
-    edits, unwritten = [], []
-    for change in changes:
-        try:
-            edits.append(_edit(change, match(change, indexes)))
-        except Unwritable as refusal:
-            unwritten.append(UnwrittenChange(change, *refusal.args))
-    clashes = contradicted((edit.place, edit.value) for edit in edits)
-    files: dict[BulkExport, list[_CellEdit]] = defaultdict(list)
-    for edit in edits:
-        if edit.place in clashes:
-            unwritten.append(UnwrittenChange(edit.change, *CONTRADICTED.args))
-        else:
-            files[edit.matched.index.export].append(edit)
+    files, unwritten = edits_by_file(
+        changes, lambda one: _edit(one, match(one, indexes)), lambda edit: edit.matched.index.export
+    )
     return [_draft(export, own, len(files) > 1) for export, own in files.items()], unwritten
 
 
@@ -111,6 +100,11 @@ def _edit(change: BudgetChange, matched: MatchedRows) -> _CellEdit:
         raise Unwritable(
             "Its budgets in the report and the bulk export are too far apart to be in one unit.",
             "Check that both are of the same account and currency.",
+        )
+    if change.assumed_budget and (amount - change.assumed_budget) * (amount - old) < 0:
+        raise Unwritable(
+            "The report lacks its budget, and the bulk export's is already past the plan's.",
+            "Leave it as it is.",
         )
     if now and spelled(now) != spelled(old):
         notes.append(

@@ -4,20 +4,18 @@ column changes nothing there."""
 import csv
 import io
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from senden.budgets.bulk.changes import BudgetChange, UnwrittenChange
 from senden.budgets.bulk.drafts import (
-    CONTRADICTED,
     ENTITIES,
     Entity,
     Unwritable,
     UploadDraft,
-    contradicted,
     digits,
+    edits_by_file,
     entity_of,
     given_id,
     given_name,
@@ -40,8 +38,9 @@ _WHERE = {
 }
 _MICROSOFT_HEADER = ("Type", "Status", "Id", "Parent Id", "Account Id", "Name", "Budget")
 _DAILY = {GOOGLE: ("Budget type", "Daily"), MICROSOFT: ("Budget Type", "DailyBudgetStandard")}
-"""So that a day's amount is never taken for a lifetime's. Microsoft's SDK also ignores a campaign's
-budget that comes without its type."""
+"""Neither platform lets a lifetime budget become a daily one, so a row that states its type should
+be refused there, and not cut the lifetime's amount to a day's. Microsoft's SDK also ignores a
+campaign's budget that comes without its type."""
 
 Cells = dict[str, str]
 
@@ -55,7 +54,7 @@ class _Setting:
     identity: tuple[tuple[str, str], ...]
     """The cells that say which."""
     column: str
-    new: str
+    value: str
     old: str | None
     notes: Sequence[str]
 
@@ -68,19 +67,9 @@ class _Setting:
 def outright_drafts(
     platform: str, changes: Sequence[BudgetChange]
 ) -> tuple[list[UploadDraft], list[UnwrittenChange]]:
-    settings, unwritten = [], []
-    for change in changes:
-        try:
-            settings.append(_setting(platform, change))
-        except Unwritable as refusal:
-            unwritten.append(UnwrittenChange(change, *refusal.args))
-    clashes = contradicted((setting.place, setting.new) for setting in settings)
-    files: dict[str, list[_Setting]] = defaultdict(list)
-    for setting in settings:
-        if setting.place in clashes:
-            unwritten.append(UnwrittenChange(setting.change, *CONTRADICTED.args))
-        else:
-            files[setting.stem].append(setting)
+    files, unwritten = edits_by_file(
+        changes, lambda change: _setting(platform, change), lambda setting: setting.stem
+    )
     return [_draft(platform, stem, own) for stem, own in files.items()], unwritten
 
 
@@ -95,6 +84,11 @@ def _setting(platform: str, change: BudgetChange) -> _Setting:
         column = f"{_WORDS[entity_of(change)]} status" if platform == GOOGLE else "Status"
         running = "Enabled" if platform == GOOGLE else "Active"
         return _Setting(change, stem, identity, column, "Paused", running, notes)
+    if change.may_not_be_daily:
+        raise Unwritable(
+            "The report does not show that its budget is a daily one, as the plan's amounts are.",
+            "Change it by hand, or add the column Budget type to the report and to [log].",
+        )
     amount, now = next_budget(change, platform), known_budget(change)
     notes += rounding_notes(change, amount)
     old = spelled(now) if now else None
@@ -172,7 +166,7 @@ def _draft(platform: str, stem: str, settings: Sequence[_Setting]) -> UploadDraf
             f"{unknown} of these changes cannot be undone by a file, since the report does not "
             "give the present budget. Note it down before you upload."
         )
-    upload = _csv(platform, [(setting, setting.new) for setting in settings])
+    upload = _csv(platform, [(setting, setting.value) for setting in settings])
     undo = _csv(platform, undone) if undone else None
     said = tuple(dict.fromkeys(notes))
     return UploadDraft(platform, stem, ".csv", upload, undo, len(settings), _WHERE[platform], said)
