@@ -8,6 +8,7 @@ true curve would gain, summed over the seeds. The worst seed's gain is a share o
 
 import argparse
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -64,10 +65,14 @@ def cpa_rule(advertiser: Advertiser, budgets: Floats, value: float) -> Floats:
 
 
 def following(case: Case) -> Policy:
+    # As in a project's record.
+    earlier: WeakKeyDictionary[Advertiser, pl.DataFrame] = WeakKeyDictionary()
+
     def policy(advertiser: Advertiser, budgets: Floats, value: float) -> Floats:
         model = Project(advertiser.auction.settings(), log=advertiser.report()).train()
-        budget = advertiser.auction.spend if case.budgeted else None
-        advice = model.allocate(value=case.worth and value, budget=budget)
+        options = {"value": case.worth and value}
+        options["budget"] = advertiser.auction.spend if case.budgeted else None
+        advice = earlier[advertiser] = model.plan(earlier=earlier.get(advertiser), **options).table
         budgets = budgets.copy()
         budgets[advice["ad"].cast(int).to_numpy()] = advice["spend_next"].to_numpy()
         return budgets

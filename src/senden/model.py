@@ -154,6 +154,7 @@ class Model(FittedModel, NotebookDisplay):
         settings: AllocationSettings | None = None,
         *,
         budget_settings: BudgetSettings | None = None,
+        earlier: pl.DataFrame | None = None,
         **options: Unpack[AllocationOptions],
     ) -> "Allocation":
         """As `allocate`, but returns an `Allocation`: the `table` with its `totals` and `notes`.
@@ -166,6 +167,8 @@ class Model(FittedModel, NotebookDisplay):
             An `[allocation]` section to use in place of the one that the model was trained with.
         budget_settings
             The same for `[budget]`, which says whose response curves the ads follow.
+        earlier
+            The table of an earlier allocation. If it was followed, its total stands for today's.
         """
         from senden.allocation.plan import allocate
 
@@ -173,7 +176,7 @@ class Model(FittedModel, NotebookDisplay):
         held, curves = budget_settings or self.scorer.settings.budget, None
         if self.history.cost:
             curves = self._curves(self._holders(held.level, tuple(held.levels.items())))
-        allocation = allocate(candidates, self.history, curves, settings, options)
+        allocation = allocate(candidates, self.history, curves, settings, options, earlier)
         return replace(allocation, model_version=self.version)
 
     def budget(

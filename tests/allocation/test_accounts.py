@@ -48,7 +48,7 @@ def test_an_ad_that_pays_is_not_paused_however_good_the_others(report, advice):
 def test_an_ad_that_does_not_take_up_its_raises_gets_no_more(report, advice):
     cut = paced(np.r_[np.ones(24), 0.9, 0.8, 0.7, 0.6])
     stuck = advice(report(cut | {"brand/x": (300, 0.15, 0.5)}, 28))["x"]
-    assert stuck["spend_next"] == 150
+    assert stuck["spend_next"] == approx(150, rel=0.05)  # the ceiling is not certain
     assert "unable to grow" in stuck["reason"]
     growing = np.round(300 * 1.2 ** np.r_[np.zeros(24), 1, 2, 3, 3])
     assert advice(report(cut | {"brand/x": (growing, 0.15, 0.5)}, 28))["x"]["action"] == "scale"
@@ -114,6 +114,18 @@ def test_a_download_at_noon_gives_a_whole_days_spend(report, trained):
     plan = trained(report(paced(np.r_[np.ones(20), 0.3])), cost="spend").plan()
     assert plan.table["spend_now"].to_list() == approx(SPEND, rel=0.01)
     assert "taken to be incomplete" in plan.notes[-1]
+
+
+@pytest.mark.parametrize("repeated", [False, True], ids=["each day's", "the present on every day"])
+def test_a_cut_of_every_budget_is_no_unfinished_day(report, trained, repeated):
+    def spend_now(last_spend, last_budget):
+        rows = report(paced(np.r_[np.ones(20), last_spend]))
+        cut = pl.when(repeated | (day == day.max())).then(last_budget).otherwise(1)
+        rows = rows.with_columns(budget=pl.max("spend").over("ad") * cut)
+        return trained(rows, cost="spend", budget="budget").plan().totals.spend_now
+
+    assert spend_now(0.5, 0.5) == approx(sum(SPEND) / 2)
+    assert spend_now(0.5, 1) == spend_now(0.2, 0.5) == approx(sum(SPEND))
 
 
 @pytest.mark.parametrize(("last", "spend"), [(9, 40), (30, 30)])
@@ -193,3 +205,37 @@ def test_other_ads_do_not_absorb_a_brands_daily_demand(report, advice):
         return sum(advised[ad]["spend_next"] for ad in "012")
 
     assert [others(850), others(1200)] == approx([600, 600])
+
+
+def test_a_brand_that_earlier_advice_wore_down_goes_back_to_what_it_spent(report, advice):
+    demand = np.tile([1.1, 0.9, 1.1, 0.9, 1.1, 0.9, 1], 4)
+    brand = {"brand/x": (np.round(demand * np.repeat([1000, 970, 940, 900], 7)), 0.6, 0.5)}
+    advised = advice(report(USUAL | brand, 28), value=80)
+    assert advised.pop("x")["spend_next"] == approx(500, rel=0.02)
+    assert sum(column(advised, "spend_next")) == approx(sum(SPEND), rel=0.02)
+
+
+@pytest.mark.parametrize(("follows", "scale"), [(True, 1), (False, 1), (True, 0.7)])
+def test_the_total_of_a_followed_allocation_is_kept(tmp_path, report, follows, scale):
+    (tmp_path / "senden.toml").write_text(
+        '[log]\npath = "log.csv"\ntime = "day"\ntrials = "clicks"\nconversions = "conversions"\n'
+        'cost = "spend"\n[columns]\nhierarchy = ["group", "ad"]'
+    )
+
+    def allocated(good, poor):
+        report({"a/good": (good, 0.06, 1), "b/poor": (poor, 0.04, 1)}, len(good)).write_csv(
+            tmp_path / "log.csv"
+        )
+        project = Project(tmp_path / "senden.toml")
+        project.train(model="hierarchical")
+        first, again = project.allocate_to(None, None), project.plan()
+        assert first.totals == again.totals
+        return first
+
+    before = [1000] * 21
+    assert allocated(before, before).table["spend_next"].to_list() == [1250, 750]
+    good, poor = (1050 * scale, 750 * scale) if follows else (850, 950)
+    plan = allocated([*before, good, good], [*before, poor, poor])
+    kept = follows and scale == 1
+    assert plan.totals.spend_next == (2000 if kept else 1800 * scale)
+    assert any("you followed" in note for note in plan.notes) == kept

@@ -8,6 +8,7 @@ import pytest
 from scipy.optimize import minimize
 
 from senden import InputError, Project
+from senden.budgets.bulk import write_bulk_files
 from senden.simulate.campaigns import CampaignAccount, CampaignMarket
 
 START = date(2026, 3, 2)
@@ -332,3 +333,36 @@ def test_raises_for_a_far_higher_total_cannot_overspend_it_by_much(account):
     plan = model.budget(daily=total)
     assert plan.totals.spend_expected < total < plan.table["budget_next"].sum() < 1.26 * total
     assert any(note.startswith("The plan spends") for note in plan.notes)
+
+
+@pytest.mark.parametrize(
+    ("good", "poor", "total"),
+    [(500, 400, 975), (450, 450, 900), (500, 200, 700), (500, 0, 500)],
+    ids=["a raise unspent", "all cut alike", "a deep cut", "one ended"],
+)
+def test_without_budgets_only_a_change_that_was_meant_moves_the_total(account, good, poor, total):
+    lately = pl.col("day") >= START + timedelta(42)
+    cost = pl.when(~lately).then(500.0).when(campaign="a").then(good).otherwise(poor)
+    report = steady([("a", 500, 20), ("b", 500, 15)], days=56).with_columns(cost=cost)
+    model = trained(account, report.filter(pl.col("cost") > 0), log={"budget": None})
+    assert model.budget().totals.daily == pytest.approx(total, rel=0.01)
+
+
+def test_a_campaign_that_demand_seems_to_limit_keeps_room_for_its_busy_days(account):
+    cost = pl.when(pl.col("day").dt.weekday() > 5, campaign="brand").then(200).otherwise("cost")
+    report = steady([("brand", 620, 90), ("a", 500, 10), ("b", 500, 10)]).with_columns(cost=cost)
+    brand = row(trained(account, report, log={"budget": None}).budget(), "brand")
+    assert brand["budget_next"] > 620
+    assert brand["spend_expected"] == pytest.approx(500, rel=0.06)
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_a_budget_that_may_be_a_lifetimes_is_not_uploaded_as_a_days(account, typed, tmp_path):
+    lifetime = {"budget": 15_000.0, "type": "Campaign total"}
+    report = steady([("11", 500, 30), ("12", 500, 10, lifetime)], type="Daily")
+    log = {"ids": ["campaign"], "budget_type": "type" if typed else None}
+    model = trained(account, report, log=log, budget={"platform": "Google Ads"})
+    plan = model.budget(limit=[{"name": "12", "cap": 400}])
+    files = write_bulk_files(plan.changes, tmp_path)
+    assert pl.read_csv(files.files[0].path)["Campaign ID"].to_list() == [11]
+    assert ["a daily one" in one.reason for one in files.unwritten] == [True]

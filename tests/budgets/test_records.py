@@ -59,3 +59,23 @@ def test_a_plan_is_uploaded_recorded_and_reviewed(tmp_path, monkeypatch, capsys,
     main(["budget"])
     assert f"Plan 1, from {review.first_day}, was {review.verdict}" in capsys.readouterr().out
     assert (project.budget(record=False).totals.daily == said["daily"]) == follows
+
+
+@pytest.mark.parametrize(("days", "scale", "kept"), [(1, 1, True), (3, 1, True), (3, 0.5, False)])
+def test_without_budgets_a_lower_total_stands_until_spend_leaves_it(tmp_path, days, scale, kept):
+    account = CampaignAccount(CampaignMarket(campaigns=6, warm_up=28, exhausted=0, seed=1))
+    (tmp_path / "senden.toml").write_text(
+        '[log]\npath = "log.csv"\ntime = "day"\ntrials = "clicks"\nconversions = "conversions"\n'
+        'cost = "cost"\n[columns]\nhierarchy = ["campaign", "ad"]'
+    )
+
+    def planned(**options):
+        account.report().write_csv(tmp_path / "log.csv")
+        project = Project(tmp_path / "senden.toml")
+        return project.budget(model=project.train(model="hierarchical"), **options)
+
+    advice = dict(planned(daily=1500).table["campaign", "budget_next"].rows())
+    for _ in range(days):
+        account.run_day(scale * np.array([advice[name] for name in account.names]))
+    total = planned().totals.daily
+    assert total == pytest.approx(1500, rel=0.01) if kept else total < 900

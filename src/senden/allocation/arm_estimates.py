@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from senden._support.arrays import Floats, Mask, sum_by
 from senden.allocation.ad_history import AdHistory
@@ -15,6 +16,7 @@ from senden.allocation.groups import Groups, dense
 from senden.allocation.posterior_draws import noise_of
 from senden.allocation.rates import rates_of
 from senden.allocation.response import AdResponse, response_of
+from senden.allocation.standing_total import standing_total
 from senden.allocation.thompson_sampling import (
     ThompsonInputs,
     ThompsonResult,
@@ -52,6 +54,8 @@ class ArmEstimates:
     """Trials a day."""
     spend_now: Floats | None
     """In cents, as the log has it."""
+    standing_total: Floats
+    """In cents: the group's under an earlier allocation that was followed. Else NaN."""
     quiet_spend: Floats
     """In cents: the week's mean, for a running ad that spent nothing on the last day. Else 0."""
     missing: Mask
@@ -88,6 +92,7 @@ def estimate_arms(
     curves: ResponseCurves | None,
     options: AllocationSettings,
     given: frozenset[str],
+    earlier: pl.DataFrame | None,
 ) -> ArmEstimates:
     scorer, groups, running = history.scorer, candidates.groups, ~candidates.stopped
     with ThreadPoolExecutor(1) as pool:
@@ -102,6 +107,9 @@ def estimate_arms(
     account, spend = history.account, None
     if history.cost:
         spend = np.round(100 * history.by_code(account.spend)[ad] * part * running)
+    standing, path = np.full(len(ad), np.nan), scorer.settings.columns.hierarchy
+    if spend is not None and earlier is not None and path:
+        standing = standing_total(earlier, candidates, path, spend, part)
     weekly = history.by_code(account.by_ad(account.run_rate.week_spend) * account.running)
     quiet_spend = np.zeros(len(ad)) if spend is None else 100 * weekly[ad] * part * (spend == 0)
     weight = running * 1.0 if spend is None else np.where(groups.any(spend > 0), spend, running)
@@ -138,6 +146,7 @@ def estimate_arms(
         ceilings,
         traffic,
         spend_now=spend,
+        standing_total=standing,
         quiet_spend=quiet_spend,
         missing=history.by_code(account.missing)[ad] & running,
         new=history.trials[ad] == 0,

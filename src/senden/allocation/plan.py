@@ -96,8 +96,9 @@ def allocate(
     curves: ResponseCurves | None,
     settings: AllocationSettings,
     given: AllocationOptions,
+    earlier: pl.DataFrame | None = None,
 ) -> Allocation:
-    """`curves` is None where the log has no spend."""
+    """`curves` is None where the log has no spend. `earlier` is the last allocation's table."""
     options, scorer = with_options(settings, given), history.scorer
     if given.get("temperature") is not None and options.policy != "softmax":
         raise InputError("A temperature applies only to the softmax policy; choose that policy.")
@@ -105,7 +106,7 @@ def allocate(
         raise InputError(f"{history.currency_problem} Then train again.")
     candidates = candidates_of(source, history, options.by_columns)
     flags = frozenset(name for name, value in given.items() if value is not None)
-    arms = estimate_arms(candidates, history, curves, options, flags)
+    arms = estimate_arms(candidates, history, curves, options, flags, earlier)
     decision = decide(candidates, arms, options)
     action, reason = verdicts(candidates, arms, decision)
 
@@ -220,11 +221,6 @@ def _notes(
         )
     if arms.spend_now is not None:
         yield from history.account.spend_notes()
-    if options.budget is None and arms.ceilings and (arms.ceilings.inferred & stepped).any():
-        yield (
-            "Spend has fallen lately, since the best ads did not take up what others lost. "
-            "Give a budget to restore the total."
-        )
     if lost := len(np.unique(candidates.groups.code[arms.hopeless])):
         where = f" in {lost:,} of {candidates.groups.count:,} groups" * (
             candidates.groups.count > 1

@@ -12,6 +12,7 @@ import numpy as np
 from senden._support.arrays import Floats, Ints, Mask
 from senden.allocation.ad_history import AdHistory
 from senden.allocation.groups import Groups
+from senden.rates.response.interpolation import interpolated
 from senden.rates.response.returns import ResponseCurves
 
 _SPACING, _HALF = 0.1, 30
@@ -73,8 +74,4 @@ def _log_ratio(amount: Floats, base: Floats) -> Floats:
 
 
 def _read(table: Floats, row: Ints, log_growth: Floats) -> Floats:
-    """By linear interpolation, which continues the end pieces."""
-    place = log_growth / _SPACING + _HALF
-    at = np.clip(place, 0, 2 * _HALF - 1).astype(np.intp)
-    read: Floats = table[row, at] + (table[row, at + 1] - table[row, at]) * (place - at)
-    return read
+    return interpolated(table, log_growth / _SPACING + _HALF, row)

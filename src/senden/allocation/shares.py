@@ -22,6 +22,7 @@ _WORTH_RESTARTING = 0.1
 _EXPLORATION_SHARE, _CONTENDER_FRACTION = 0.02, 0.25
 """The part of the budget that keeps contenders running, which costs a little now and notices a
 change later. In a large group, a contender needs this fraction of an even chance of being best."""
+_KEPT = "No budget was given, so the total is that of the last allocation, which you followed."
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def decide(
         stepped = groups.any((arms.spend_now > 0) & live)
         if options.budget is None:
             total = total + groups.sum(_passing_demand(arms, options.max_step) * live)
+            kept = stepped & ~np.isnan(arms.standing_total)
+            total, notes = np.where(kept, arms.standing_total, total), [_KEPT] * bool(kept.any())
         saving = (outer.low == 0) & (options.budget is None)
         moved = step(_step_inputs(arms, live, total, saving), groups, options.max_step, outer)
         share = np.where(stepped, moved.shares, share)
@@ -85,8 +88,8 @@ def _passing_demand(arms: ArmEstimates, limit: float) -> Floats:
     the other ads, or given to them, they would drift with each day's demand."""
     assert arms.spend_now is not None
     assert arms.ceilings is not None
-    most = np.floor(limit * arms.spend_now) * (arms.ceilings.reached & ~arms.missing)
-    change: Floats = np.clip(arms.ceilings.amount - arms.spend_now, -most, most)
+    most = np.floor(limit * arms.spend_now) * ~arms.missing
+    change: Floats = np.clip(arms.ceilings.usual - arms.spend_now, -most, most)
     return change
 
 

@@ -60,6 +60,11 @@ class HolderLabels:
         return self._paths({level: pl.col(level) for level in self.levels})
 
     @cached_property
+    def numbers(self) -> dict[tuple[str, ...], int]:
+        """The holder that has each of `id_paths`."""
+        return {path: at for at, path in enumerate(self.id_paths)}
+
+    @cached_property
     def name_paths(self) -> list[tuple[str, ...]]:
         names = {level: self.name_columns.get(level, level) for level in self.levels}
         return self._paths({level: pl.coalesce(name, level) for level, name in names.items()})

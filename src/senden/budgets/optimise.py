@@ -19,8 +19,9 @@ _HOPELESS = 0.25
 """A holder pauses if its return is surely under this share of the median one's."""
 _MOST_OVERSPEND = 1.25
 """Large raises spend at most this multiple of the total, even if every one is used up."""
-_SURE_Z, _MOST_STEPS = 0.7, 5
-"""An inferred budget's step is so many standard deviations shorter, and at most so many long."""
+_SURE_Z = 0.7
+"""Standard deviations by which an inferred budget's step is shorter, so that three times in four it
+also holds from the real budget."""
 _POINTS, _HALVINGS = 48, 32
 
 
@@ -138,7 +139,8 @@ def _optimise_group(
     problem: BudgetProblem, outer: BudgetBounds, chosen: Mask, total: float, options: BudgetSettings
 ) -> Solution:
     step = DEFAULT_STEP if options.max_step is None else options.max_step
-    frontier = Frontier(problem, outer.stepped(*_steps(problem, step, options.max_step is None)))
+    sure = np.maximum(step - _SURE_Z * problem.curves.spend.budget_sd, step / 2)
+    frontier = Frontier(problem, outer.stepped(1 - sure, 1 + sure))
     least, most = (frontier.spend(b, chosen) for b in (frontier.bounds.low, frontier.bounds.high))
     reachable = least * (1 - TOLERANCE) <= total <= most * (1 + TOLERANCE)
     if widened := options.max_step is None and not reachable:
@@ -160,17 +162,6 @@ def _optimise_group(
     moved = (np.abs(budget / bounds.now - 1) > step + 1e-6) & chosen & (budget > 0)
     returns = np.full(len(budget), np.exp(log_return))
     return Solution(budget, limited_by, returns, widened and bool(moved.any()), targeted)
-
-
-def _steps(problem: BudgetProblem, step: float, by_default: bool) -> tuple[Floats, Floats]:
-    """The least and the most that a budget may be multiplied by.
-
-    A budget that is only inferred from spend may be off, and the step is to hold from the real one.
-    Where demand may be the limit, the real one is higher, and the default step holds for spend.
-    """
-    spend = problem.curves.spend
-    sure = np.maximum(step - _SURE_Z * spend.budget_sd, step / 2)
-    return 1 - sure, 1 + sure / np.maximum(1 - spend.capped * by_default, 1 / _MOST_STEPS)
 
 
 def _wider_steps(

@@ -25,6 +25,7 @@ from senden.data.account.table import AD
 from senden.data.events.clock import date_of
 from senden.rates.response.ad_rates import AdRates
 from senden.rates.response.returns import ResponseCurves
+from senden.rates.response.usual_total import usual_total
 from senden.rates.scorer import Scorer
 from senden.settings.allocation import MAX_AMOUNT
 from senden.settings.budget import BudgetSettings
@@ -110,7 +111,7 @@ class BudgetPlan(NotebookDisplay):
         """What the upload files are to do."""
         problem, labels, bounds, solution = self._inputs
         changed = problem.running & (solution.budget != bounds.now)
-        return tuple(changes_of(labels, solution.budget, changed))
+        return tuple(changes_of(labels, bounds.now, solution.budget, changed))
 
 
 def plan_budgets(
@@ -133,8 +134,8 @@ def plan_budgets(
     problem = problem_of(curves, ads, options, scorer.posterior.dispersion, float(unsettled))
     bounds = bounds_of(problem, labels, options.limit)
     pacing = None if options.monthly is None else pace(options.monthly, curves, calendar, level)
-    present = float(curves.spend.at(bounds.now)[problem.running].sum())
-    given = pacing.daily if pacing else options.daily, standing_total, present
+    present = curves.spend.at(bounds.now) * problem.running
+    given = pacing.daily if pacing else options.daily, standing_total, usual_total(holders, present)
     total = next(one for one in given if one is not None)
     solution = optimise(problem, bounds, total, options)
 
@@ -142,8 +143,9 @@ def plan_budgets(
         *limit_notes(problem, bounds, solution, total, options),
         *data_notes(problem, calendar),
     ]
-    if given[0] is None and abs(total / present - 1) > TOLERANCE:
-        notes.insert(0, "No total was given, so the plan keeps that of the last one you followed.")
+    if given[0] is None and abs(total / present.sum() - 1) > TOLERANCE:
+        kept = "the last one you followed" if standing_total else "the last weeks"
+        notes.insert(0, f"No total was given, so the plan keeps that of {kept}.")
     table = plan_table(problem, labels, bounds, solution)
     order = np.argsort(-curves.spend_now, kind="stable")
     order = order[problem.running[order]]

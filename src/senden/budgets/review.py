@@ -9,10 +9,12 @@ import polars as pl
 
 from senden._support.arrays import Floats
 from senden.budgets.labels import HolderLabels
+from senden.budgets.optimise import DEFAULT_STEP
 from senden.budgets.plan import BudgetPlan, BudgetTotals
 from senden.budgets.problem import HORIZON, interval
 from senden.budgets.table import KEEP
 from senden.data.events.clock import date_of
+from senden.rates.response.usual_total import MOST_DRIFT
 from senden.rates.scorer import Z_90
 from senden.settings.budget import TARGETS, BudgetSettings
 
@@ -157,10 +159,7 @@ def standing_total(
     if not same or (np.abs(budgets - wanted) > 0.02 * wanted)[running].any():
         return None
     if np.isnan(budgets[running]).any():
-        # Spend is then the only sign that it was followed, and only for a while.
-        verdict = review(record, table, labels, None, 1.0).verdict
-        followed = verdict in ("followed", "partly followed")
-        if not followed or (date_of(holders.next_day) - record.first_day).days > 2 * HORIZON:
+        if not _spend_shows_in_force(record, table, labels):
             return None
     elif date_of(holders.next_day) <= record.first_day:
         return None
@@ -169,8 +168,20 @@ def standing_total(
     return record.totals.daily if alike and unstated else record.totals.spend_expected
 
 
+def _spend_shows_in_force(record: PlanRecord, table: pl.DataFrame, labels: HolderLabels) -> bool:
+    """Without budgets, spend is the only sign, and only for a while."""
+    account, expected = labels.holders.account, record.totals.spend_expected
+    age = (date_of(labels.holders.next_day) - record.first_day).days
+    if age == 0 and date_of(account.last_day) == record.first_day:
+        # The first day of a lower total looks unfinished, and so is not in the history.
+        miss = abs(account.run_rate.cost[:, 0].sum() - expected)
+        return bool(miss < min(MOST_DRIFT * expected, (record.totals.spend_now - expected) / 2))
+    verdict = review(record, table, labels, None, 1.0).verdict
+    explained = abs(account.spend.sum() - expected) < DEFAULT_STEP * expected
+    return bool(verdict in ("followed", "partly followed") and explained and age <= 2 * HORIZON)
+
+
 def _by_row(figure: Floats, table: pl.DataFrame, labels: HolderLabels, absent: float) -> Floats:
     """A holder's figure for each row of a recorded table."""
-    number = {path: at for at, path in enumerate(labels.id_paths)}
-    rows = [number.get(tuple(path), len(figure)) for path in table[PATH].to_list()]
+    rows = [labels.numbers.get(tuple(path), len(figure)) for path in table[PATH].to_list()]
     return np.concatenate([figure, np.full_like(figure[:1], absent)])[rows]

@@ -34,8 +34,7 @@ class BudgetRows:
         """The plan's figures, with `name`, `parents`, `holder`, and the `path` of the campaign or
         ad set. A shared budget has an empty path."""
         plan, labels, holders = self.plan, self.labels, self.labels.holders
-        number = {path: at for at, path in enumerate(labels.id_paths)}
-        own = [number[path] for path in plan.paths]
+        own = [labels.numbers[path] for path in plan.paths]
         ads, shared = holders.first_ad[own], labels.of_first_ad(BUDGET_NAME).is_not_null()[own]
         rows = self._ads[ads].rows() if self._ads.width else [()] * len(own)
         paths = [

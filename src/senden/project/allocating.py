@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from senden.operations.store.allocations import Allocations, Record
     from senden.settings.allocation import AllocationOptions, AllocationSettings
     from senden.tables import Kind, Source, Table
+
+_RECENT, _IN_FORCE = 20, timedelta(days=14)
 
 
 class Allocating(Monitoring):
@@ -56,6 +60,7 @@ class Allocating(Monitoring):
             candidates,
             settings or self.settings.allocation,
             budget_settings=self.settings.budget,
+            earlier=self._earlier_allocation(model),
             **options,
         )
         if caution := " ".join(self.cautions(model)):
@@ -206,6 +211,17 @@ class Allocating(Monitoring):
         columns = LogColumns(actions, groups, reward, kind, propensity, time, dated)
         past = [(record.made_at, opened(self.allocation(record.number))) for record in records]
         return evaluate(table, None if shares is None else opened(shares), columns, past, arrived)
+
+    def _earlier_allocation(self, model: Model) -> pl.DataFrame | None:
+        """The latest that was made from an older log, unless that is too old to be in force."""
+        if self.state is None or model.as_of is None or not model.history.cost:
+            return None
+        store = self._allocations()
+        for number in store.numbers()[: -_RECENT - 1 : -1]:
+            with suppress(InputError):  # a damaged record must not stop today's advice
+                if (as_of := store.record(number).as_of) and as_of < model.as_of:
+                    return store.table(number) if model.as_of - as_of <= _IN_FORCE else None
+        return None
 
     def _allocations(self) -> Allocations:
         from senden.operations.store.allocations import Allocations

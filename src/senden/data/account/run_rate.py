@@ -29,7 +29,7 @@ _SHORT_DAY, _SHORT_PERIOD, _ALL_BUT_WHOLE, _SHORT_Z = 0.6, 0.8, 0.9, 3.0
 """A last day or period is unfinished below these shares of the one before, and up to the third
 share if it fell by this many standard deviations. Higher shares catch a download made later in the
 day, and take more cuts of all budgets for one."""
-_NEARLY_ALL = 0.8
+NEARLY_ALL = 0.8
 """An early download cuts every ad's day short, so ads with this share of spend must have fallen."""
 
 
@@ -41,6 +41,8 @@ class RunRate:
     cost: Floats
     began: Mask
     """Whether the ad had begun by then."""
+    budget: Floats
+    """The daily one of the campaign or ad set that held the ad; NaN if unknown."""
     lengths: Floats
     """Each period's days: 1, or more in a weekly or monthly report."""
     unseen: float = 0.0
@@ -49,7 +51,8 @@ class RunRate:
     def until(self, ads: Mask, period: int) -> "RunRate":
         """Of some ads, as if the log ended with that period."""
         part = np.s_[ads, period:]
-        return RunRate(self.trials[part], self.cost[part], self.began[part], self.lengths[period:])
+        figures = self.trials[part], self.cost[part], self.began[part], self.budget[part]
+        return RunRate(*figures, self.lengths[period:])
 
     @cached_property
     def pace(self) -> Floats:
@@ -99,6 +102,16 @@ class RunRate:
         return self._week_mean(self.cost)
 
     @cached_property
+    def best_week_spend(self) -> Floats:
+        """A day's, over the highest of the weeks that end on a recent day."""
+        span = int(np.ceil(LATELY / self.lengths[0]))
+        ago = np.arange(len(self.lengths))[:, None] - np.arange(len(self.lengths) - span + 1)
+        weeks = ((ago >= 0) & (ago < span))[:, : 4 * span]
+        means = self.cost @ weeks / np.maximum(self._sizes @ weeks, 0.01)
+        best: Floats = np.maximum(means.max(axis=1, initial=0), self.week_spend)
+        return best
+
+    @cached_property
     def ended(self) -> Mask:
         """Silent for two whole days or more, and longer than its pace or the account explain."""
         period = self.lengths[0]
@@ -128,17 +141,25 @@ class RunRate:
         by_chance = then < _TELLING_TRIALS and then - now <= _CHANCE_Z * np.sqrt(then + now)
         if by_chance or not daily[:, 0].any():
             return 1.0
-        last, before = daily[compared, :2].T
+        expected = self._under_last_budgets(daily[:, 1], ran[1])
+        last, before = daily[compared, 0], expected[compared]
         # Ads that have ended lower only the second ratio, and spend that has moved only the first.
-        part = float(max(last.sum() / before.sum(), daily[:, 0].sum() / daily[:, 1].sum()))
+        part = float(max(last.sum() / before.sum(), daily[:, 0].sum() / expected.sum()))
         least = _SHORT_DAY if self._daily else _SHORT_PERIOD
         totals = daily[:, 1:].sum(axis=0)
         changes = np.diff(np.log(totals[totals > 0]))
         fallen = before[last < _ALL_BUT_WHOLE * before].sum()
-        if len(changes) > 1 and fallen >= _NEARLY_ALL * before.sum():
+        if len(changes) > 1 and fallen >= NEARLY_ALL * before.sum():
             sd = 1.4826 * np.median(np.abs(changes))
             least = np.clip(np.exp(-_SHORT_Z * sd), least, _ALL_BUT_WHOLE)
         return part if part < least else 1.0
+
+    def _under_last_budgets(self, spend: Floats, period: int) -> Floats:
+        """That period's daily `spend`, after any cuts since. A report that repeats the present
+        budget on every day shows a cut only as spend above it."""
+        now, then = self.budget[:, [0, period]].T
+        cut: Floats = np.fmin(spend * np.fmin(now / then, 1), now) if self.cost.any() else spend
+        return cut
 
     def _week_mean(self, values: Floats) -> Floats:
         """For an ordinary day: over the last 7 that ran, or those since the ad began."""

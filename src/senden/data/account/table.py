@@ -192,7 +192,7 @@ class Account:
             yield (
                 f"The log's last {'day' if self.clock.row_days == 1 else 'period'} has "
                 f"{run_rate.last_part:.0%} of the usual spend, and is taken to be incomplete. "
-                "If you lowered your budgets, give the new total as the budget."
+                "If you lowered all budgets and the report does not show it, give the new total."
             )
 
     @cached_property
@@ -214,7 +214,9 @@ class Account:
         if self._oldest_is_sum and dates[-1] == day.min():
             lengths[-1] = dates[-2] - self.first_day
         began = np.arange(shape[1]) <= oldest[:, None]
-        return RunRate(trials, cost, began, lengths.astype(np.float64), self._unseen)
+        budget = np.full(shape, np.nan)
+        budget.flat[cell] = self._cells("budget")[used]
+        return RunRate(trials, cost, began, budget, lengths.astype(np.float64), self._unseen)
 
     def by_ad(self, figure: Floats | Mask) -> Floats:
         """One of `run_rate`'s figures, and 0 for the other ads."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from senden._support.arrays import Floats, Mask
+from senden.data.link import Link
 from senden.rates.response.holders import Holders, row_means
 
 STEP = 0.1
@@ -38,7 +39,7 @@ class SidePrior:
     mean_sd: float
 
 
-DELIVERY = SidePrior(0.07, 0.01, 0.06, 0.1)
+_DELIVERY = SidePrior(0.07, 0.01, 0.06, 0.1)
 _DEMAND = SidePrior(0.12, 0.04, 0.3, 0.0)
 """The ceiling's mean is in the filter."""
 
@@ -73,7 +74,7 @@ def fit_ceiling(
     in_slot, weights = np.eye(slots)[slot], holders.fading(HALF_LIFE) * spent
     delivery, demand = (
         Side(prior, np.zeros((count, slots)), np.full(count, prior.scale))
-        for prior in (DELIVERY, _DEMAND)
+        for prior in (_DELIVERY, _DEMAND)
     )
     limited = np.where(np.isnan(lost), 0.5, np.where(lost > _LOST_SHARE, 0.97, 0.03))
     # The impressions that were lost to the budget could have been bought too.
@@ -84,7 +85,7 @@ def fit_ceiling(
     moves, grid = _transition(holders.lengths.mean()), np.tile(GRID, 2).astype(np.float32)
     for _ in range(_PASSES):
         z = (y - budgets - delivery.weekday[:, slot]) / delivery.scale[:, None]
-        below = logistic(z)
+        below = Link.LOGIT.rate(z)
         by_budget = (limited * below / delivery.scale[:, None]).astype(np.float32)
         by_demand = ((1 - limited) / demand.scale[:, None]).astype(np.float32)
         centre = (reach - demand.weekday[:, slot]).astype(np.float32)
@@ -93,7 +94,7 @@ def fit_ceiling(
         share, score, information, spread, means = np.zeros((5, *y.shape))
         for t in range(y.shape[1]):
             gap = (centre[:, t, None] - grid) * steep
-            under = logistic(gap)
+            under = Link.LOGIT.rate(gap)
             kept = belief * (1 - under + np.float32(1e-9))
             capped = kept * under * by_demand[:, t, None]
             joint = kept * by_budget[:, t, None] + capped + np.float32(1e-30)
@@ -157,8 +158,3 @@ def _transition(days: float) -> Floats:
     stirs, settles = (min(chance * days, 0.5) for chance in _SPELL_ENDS)
     blocks = [[(1 - stirs) * calm, stirs * restless], [settles * calm, (1 - settles) * restless]]
     return np.block(blocks).astype(np.float32)
-
-
-def logistic(values: Floats) -> Floats:
-    share: Floats = 1 / (1 + np.exp(-values.clip(-30, 30)))
-    return share

@@ -1,6 +1,6 @@
 """The campaigns, ad sets and shared budgets that hold the account's money, and their history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ class Holders:
     """The holder of each of the account's ads."""
     ad_depth: Ints
     """How many levels of the hierarchy name each ad's campaign or ad set."""
+    _columns: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.first_ad)
@@ -81,19 +82,23 @@ class Holders:
 
     def history(self, column: str) -> Floats:
         """A column of the account's days, summed."""
-        cell, kept = self._cells
-        cells = self.account.days[column].to_numpy()[kept].astype(np.float64)
-        return sum_by(cell, cells, len(self) * len(self.days)).reshape(len(self), -1)
+        if column not in self._columns:
+            cell, kept = self._cells
+            cells = self.account.days[column].to_numpy()[kept].astype(np.float64)
+            self._columns[column] = sum_by(cell, cells, len(self) * len(self.days))
+        return self._columns[column].reshape(len(self), -1)
 
     def stated(self, column: str) -> Floats:
         """A column that each of a holder's rows repeats; NaN where it is unknown."""
-        found = np.full(len(self) * len(self.days), np.nan)
-        if column in self.account.days.columns:
-            cell, kept = self._cells
-            cells = self.account.days[column].to_numpy()[kept]
-            known = ~np.isnan(cells)
-            np.fmax.at(found, cell[known], cells[known])
-        return found.reshape(len(self), -1)
+        if column not in self._columns:
+            found = np.full(len(self) * len(self.days), np.nan)
+            if column in self.account.days.columns:
+                cell, kept = self._cells
+                cells = self.account.days[column].to_numpy()[kept]
+                known = ~np.isnan(cells)
+                np.fmax.at(found, cell[known], cells[known])
+            self._columns[column] = found
+        return self._columns[column].reshape(len(self), -1)
 
     @cached_property
     def spend(self) -> Floats:

@@ -3,14 +3,18 @@
 import numpy as np
 
 from senden._support.arrays import Floats, Mask
-from senden.rates.response.ceiling import DELIVERY, HALF_LIFE, logistic
+from senden.data.link import Link
+from senden.rates.response.ceiling import HALF_LIFE
 from senden.rates.response.holders import Holders, row_means
 
 _FOLLOWS = 0.3
 """Budgets are taken as historical if spend moves by this share of their changes, on their dates."""
-_CAPPED_LOG_ODDS, _LEAD_WEIGHT, _STEADY_WEIGHT = -1.7, 3.0, 3.0
-"""Where budgets are unknown: the prior that demand limits a holder, and what moves it."""
-_CLEAR_LEAD, _PRIOR_CONVERSIONS = 0.5, 5
+_CAPPED_LOG_ODDS, _CAPPED_WEIGHTS = -0.3, np.array([2.1, 1.1, -1.3])
+"""Of `capped_chance`'s logistic regression, which was fitted to `simulate.campaigns` and to two
+real accounts whose budgets were hidden from it."""
+_USUAL_SWING = 0.1
+"""Of log spend: its standard deviation over the weekdays, and its change in a week."""
+_PRIOR_CONVERSIONS, _RECENT_DAYS = 5, 14
 
 
 def past_budgets(y: Floats, spent: Mask, usual: Floats, holders: Holders) -> tuple[Floats, Floats]:
@@ -29,20 +33,33 @@ def past_budgets(y: Floats, spent: Mask, usual: Floats, holders: Holders) -> tup
     return np.where(np.isnan(stated), level, stated), sd
 
 
-def capped_chance(holders: Holders, scale: Floats) -> Floats:
-    """That demand limits a holder whose budget is unknown.
+def capped_chance(y: Floats, level: Floats, spent: Mask, holders: Holders) -> Floats:
+    """That demand limits a holder whose budget is unknown, from three signs.
 
-    A budget holds spend steady. And one that returns far more than the others would have been
-    raised long ago, if that did anything.
+    One that returns more than the others would have been raised by now, if that did anything.
+    Demand has weekdays, which a budget evens out. And spend at a ceiling moves little, above all
+    where the others' is being moved.
     """
     cost, won = (holders.history(name).sum(axis=1).clip(0) for name in ("cost", "conversions"))
     for_one = (cost.sum() + 1e-9) / (won.sum() + 1e-9)
-    returns = np.log(
-        (won + 1e-9 + _PRIOR_CONVERSIONS) / (cost + 1e-9 + _PRIOR_CONVERSIONS * for_one)
+    returns = (won + 1e-9 + _PRIOR_CONVERSIONS) / (cost + 1e-9 + _PRIOR_CONVERSIONS * for_one)
+    weekday_sd = np.full(len(y), _USUAL_SWING)
+    if holders.daily:
+        in_slot, weights = np.eye(7)[holders.days % 7], holders.fading(_RECENT_DAYS) * spent
+        weekday_sd = ((weights * (y - level)) @ in_slot / (weights @ in_slot + 0.3)).std(1) + 0.01
+    before = holders.days.searchsorted(holders.days - 7, "right").clip(1) - 1
+    moved = np.abs(level - level[:, before])[:, holders.days > holders.days[-1] - _RECENT_DAYS]
+    moved = moved.mean(axis=1) + 0.02
+    usual_return, usual_move = (np.median(sign[cost > 0]) for sign in (returns, moved))
+    signs = np.log(
+        [
+            returns / usual_return,
+            weekday_sd / _USUAL_SWING,
+            moved / (usual_move * _USUAL_SWING) ** 0.5,
+        ]
     )
-    lead = np.maximum(returns - np.median(returns[cost > 0]) - _CLEAR_LEAD, 0)
-    unsteady = np.log(np.minimum(scale / DELIVERY.scale, 1))
-    return logistic(_CAPPED_LOG_ODDS + _LEAD_WEIGHT * lead + _STEADY_WEIGHT * unsteady)
+    signs[0] = np.tanh(signs[0])
+    return Link.LOGIT.rate(_CAPPED_LOG_ODDS + _CAPPED_WEIGHTS @ signs)
 
 
 def _spend_level(y: Floats, spent: Mask, holders: Holders) -> tuple[Floats, Floats]:

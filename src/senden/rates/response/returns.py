@@ -12,8 +12,9 @@ import numpy as np
 
 from senden._support.arrays import Floats
 from senden.rates.response.holders import Holders
+from senden.rates.response.interpolation import along
 from senden.rates.response.local_level import LocalLevelFit, fit_local_level
-from senden.rates.response.spend import SpendCurves, along, fit_spend
+from senden.rates.response.spend import SpendCurves, fit_spend
 
 _CURVATURE = 0.5
 """κ. Budgets seldom move far enough to show it."""

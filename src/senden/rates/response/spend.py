@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from senden._support.arrays import Floats, Mask
-from senden.rates.response.ceiling import GRID, HALF_LIFE, STEP, fit_ceiling, logistic
+from senden._support.arrays import Floats, Mask, clipped
+from senden.data.link import Link
+from senden.rates.response.ceiling import GRID, HALF_LIFE, STEP, Side, fit_ceiling
 from senden.rates.response.holders import Holders, row_means
+from senden.rates.response.interpolation import along, interpolated
 from senden.rates.response.past_budgets import capped_chance, past_budgets
 
 _FINE_STEP = 0.02
@@ -14,6 +16,8 @@ _FINE = np.arange(-4, 4, _FINE_STEP)
 _RECENT_HALF_LIFE = 7
 """Days, for the curve's height."""
 _PRIOR_DAYS = 0.5
+_KEPT_UP = 0.999
+"""Of the present spend, which a curve that demand limits only ever approaches."""
 _LONGEST_BREAK = 3
 """Days without spend that belong to a schedule or to chance. Longer is a pause."""
 
@@ -23,11 +27,9 @@ class SpendCurves:
     """Budgets and spend have the shape [holders] or [holders, any]."""
 
     budget: Floats
-    """The present one; where the log has none, the one that recent spend implies."""
+    """The present one; where the log has none, the least that is expected to keep up its spend."""
     budget_sd: Floats
     """Of its log: 0 where the log states it."""
-    capped: Floats
-    """The probability that an unknown budget is not what limits spend; 0 for a known one."""
     past_budgets: Floats
     usual: Floats
     usual_budget: Floats
@@ -41,8 +43,9 @@ class SpendCurves:
 
     def at(self, budget: Floats) -> Floats:
         place = self._place(budget)
-        below = np.minimum(place - _FINE[0], 0)
-        spend: Floats = np.exp(self._read(self.table, place) + below) * along(self.usual, budget)
+        inside = clipped(place, _FINE[0], _FINE[-1])
+        logs = interpolated(self.table, (inside - _FINE[0]) / _FINE_STEP)
+        spend: Floats = np.exp(logs + np.minimum(place - inside, 0)) * along(self.usual, budget)
         return spend
 
     def elasticity(self, budget: Floats) -> Floats:
@@ -61,19 +64,6 @@ class SpendCurves:
         place: Floats = np.log(np.maximum(budget, 1e-300) / along(self.usual_budget, budget))
         return place
 
-    @staticmethod
-    def _read(table: Floats, place: Floats) -> Floats:
-        at = np.clip((place - _FINE[0]) / _FINE_STEP, 0, len(_FINE) - 1.001)
-        at = at.reshape(len(table), -1)
-        low, high = (np.take_along_axis(table, at.astype(int) + i, 1) for i in (0, 1))
-        read: Floats = (low + (high - low) * (at % 1)).reshape(place.shape)
-        return read
-
-
-def along(figure: Floats, like: Floats) -> Floats:
-    """A holder's figure, shaped to combine with `like`."""
-    return figure.reshape(-1, *[1] * (like.ndim - 1))
-
 
 def fit_spend(holders: Holders) -> SpendCurves:
     spend, weekday = holders.spend, holders.days % 7 * holders.daily
@@ -84,16 +74,12 @@ def fit_spend(holders: Holders) -> SpendCurves:
 
     lost, unknown = holders.stated("lost_to_budget"), np.isnan(holders.budget)
     fit = fit_ceiling(y, budgets, lost, spent, holders)
-    delivery, demand = fit.delivery, fit.demand
-    capped = unknown * np.isnan(lost).all(axis=1) * capped_chance(holders, delivery.scale)
-    at_present = np.exp(-(((GRID - budgets[:, -1:]) / STEP) ** 2)) + 1e-99
-    at_present /= at_present.sum(axis=1, keepdims=True)
-    ceiling = fit.belief + capped[:, None] * (at_present - fit.belief)
-    sd = np.pi / 3**0.5 * np.array([delivery.scale, demand.scale])
+    ceiling, delivery, demand = fit.belief, fit.delivery, fit.demand
+    scales = np.array([delivery.scale, demand.scale])
     active = _active_weekdays(spent, holders)
     share = active * np.exp(delivery.weekday)
     # min(budget · delivery, ceiling) is delivery · min(budget, ceiling / delivery).
-    by_weekday = _capped_means(ceiling, demand.weekday - delivery.weekday, np.hypot(*sd))
+    by_weekday = _capped_means(ceiling, demand.weekday - delivery.weekday, np.hypot(*scales))
     table = np.log(np.einsum("hw,hwf->hf", share, by_weekday) / share.shape[1] + 1e-300)
 
     # The height is set so that the curve gives the latest days' spend, under their own ceilings.
@@ -111,34 +97,67 @@ def fit_spend(holders: Holders) -> SpendCurves:
     most = share.mean(axis=1) * (delivered + _PRIOR_DAYS) / (weights.sum(axis=1) + _PRIOR_DAYS)
     table = np.minimum(table + np.log(height)[:, None], _FINE + np.log(most)[:, None])
     limited = (ceiling * (budgets[:, -1:] < GRID)).sum(axis=1)
-    noise = (limited * sd[0] ** 2 + (1 - limited) * sd[1] ** 2) * 2 / 7
+    noise = np.pi**2 / 3 * (scales**2 * [limited, 1 - limited]).sum(axis=0) * 2 / 7
     past = np.exp(budgets) * usual[:, None]
-    curves = SpendCurves(
-        past[:, -1], implied_sd * unknown, capped, past, usual, usual, ceiling, table, noise
-    )
-    # An unknown budget is taken to be what it spends on a day on which it runs.
-    scale = np.where(unknown, curves.at(curves.budget) / active.mean(axis=1) / curves.budget, 1)
-    now = np.where(unknown, curves.budget * scale, holders.budget)
+    now = np.where(unknown, past[:, -1], holders.budget)
+    curves = SpendCurves(now, implied_sd * unknown, past, usual, usual, ceiling, table, noise)
+    if not unknown.any():
+        return curves
+    capped = np.isnan(lost).all(axis=1) * capped_chance(y, budgets, spent, holders)
+    last_week = row_means(spend, spent * (holders.days >= holders.next_day - 7), otherwise=np.nan)
+    return _with_unknown_budgets(curves, unknown, capped * unknown, last_week, active, delivery)
+
+
+def _with_unknown_budgets(
+    curves: SpendCurves,
+    unknown: Mask,
+    capped: Floats,
+    last_week: Floats,
+    active: Floats,
+    delivery: Side,
+) -> SpendCurves:
+    """An unknown budget is either what the holder spends on a day on which it runs, as `curves`
+    has it, or with the chance `capped` some higher amount that demand leaves unused.
+
+    In the second case the scatter of spend is demand's, so a budget of its mean would cut off the
+    busy days, and `last_week`'s mean says more than the last days do. The curve mixes the two.
+    """
+    present, place = curves.at(curves.budget), np.log(curves.budget / curves.usual)[:, None]
+    at_present = np.exp(-(((GRID - place) / STEP) ** 2)) + 1e-99
+    at_present /= at_present.sum(axis=1, keepdims=True)
+    shifts = delivery.weekday - np.log(np.exp(delivery.weekday).mean(axis=1, keepdims=True))
+    by_demand = np.einsum("hw,hwf->hf", active, _capped_means(at_present, shifts, delivery.scale))
+    by_demand = np.minimum(by_demand / by_demand[:, -1:], np.exp(_FINE - place))
+    height, chance = (present / curves.usual)[:, None], capped[:, None]
+    mixed = (1 - chance) * np.exp(curves.table) + chance * by_demand * height
+    enough = np.array([np.interp(_KEPT_UP, spend, _FINE) for spend in mixed / height])
+    running = present / active.mean(axis=1)
+    steadied = 1 + capped * np.nan_to_num(last_week / running - 1)
+    scale = np.where(unknown, running * steadied / curves.budget, 1)
+    factor = scale * np.exp(np.maximum(enough - place[:, 0], 0) * unknown)
     return replace(
-        curves, budget=now, past_budgets=past * scale[:, None], usual_budget=usual * scale
+        curves,
+        budget=curves.budget * factor,
+        past_budgets=curves.past_budgets * factor[:, None],
+        usual=curves.usual * steadied,
+        usual_budget=curves.usual * scale,
+        ceiling=curves.ceiling + chance * (at_present - curves.ceiling),
+        table=np.log(mixed + 1e-300),
     )
 
 
-def _capped_means(ceiling: Floats, shifts: Floats, sd: Floats) -> Floats:
-    """E min(budget, ceiling) by holder, weekday and budget, from the survival function."""
+def _capped_means(ceiling: Floats, shifts: Floats, scale: Floats) -> Floats:
+    """E min(budget, ceiling) by holder, weekday and budget, under logistic noise of that scale."""
     places = np.arange(2 * _FINE[0], 2 * _FINE[-1], STEP)
     scales = np.geomspace(0.04, 1.3, 16)
-    nearest = np.abs(np.log(sd[:, None] * 3**0.5 / np.pi / scales)).argmin(axis=1)
+    nearest = np.abs(np.log(scale[:, None] / scales)).argmin(axis=1)
     survival = np.empty((len(ceiling), len(places)))
     for at in np.unique(nearest):
-        survival[nearest == at] = ceiling[nearest == at] @ logistic(
+        survival[nearest == at] = ceiling[nearest == at] @ Link.LOGIT.rate(
             (GRID[:, None] - places) / scales[at]
         )
-    at = np.clip((_FINE - shifts[..., None] - places[0]) / STEP, 0, len(places) - 1.001)
-    at = at.astype(np.float32).reshape(len(ceiling), -1)
-    low, high = (np.take_along_axis(survival, at.astype(int) + i, 1) for i in (0, 1))
-    widths = np.diff(np.exp(_FINE), prepend=0)
-    means: Floats = ((low + (high - low) * (at % 1)).reshape(*shifts.shape, -1) * widths).cumsum(-1)
+    place = clipped((_FINE - shifts[..., None] - places[0]) / STEP, 0, len(places) - 1)
+    means: Floats = (interpolated(survival, place) * np.diff(np.exp(_FINE), prepend=0)).cumsum(-1)
     return means
 
 
