@@ -132,7 +132,9 @@ def _with_unknown_budgets(
     mixed = (1 - chance) * np.exp(curves.table) + chance * by_demand * height
     enough = np.array([np.interp(_KEPT_UP, spend, _FINE) for spend in mixed / height])
     running = present / active.mean(axis=1)
-    steadied = 1 + capped * np.nan_to_num(last_week / running - 1)
+    # A gap beyond that scatter is a change of budget.
+    most = 3 * np.hypot(shifts.std(axis=1), np.pi / 3**0.5 * delivery.scale)
+    steadied = 1 + capped * np.expm1(np.nan_to_num(np.log(last_week / running)).clip(-most, most))
     scale = np.where(unknown, running * steadied / curves.budget, 1)
     factor = scale * np.exp(np.maximum(enough - place[:, 0], 0) * unknown)
     return replace(
