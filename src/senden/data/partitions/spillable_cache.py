@@ -1,6 +1,7 @@
 """Partitions between passes: in memory while the process's budget lasts, and on disk after that."""
 
 import ctypes
+import math
 import sys
 import threading
 import weakref
@@ -153,8 +154,8 @@ def _owner(leaf: Any) -> Any:
 def _size(leaf: Any) -> int:
     if isinstance(leaf, pl.DataFrame | pl.Series):
         # Polars leaves out the 16 bytes with which it points to each string.
-        return int(leaf.estimated_size()) + 16 * int(np.prod(leaf.shape))
+        return int(leaf.estimated_size()) + 16 * math.prod(leaf.shape)
     if type(leaf) is not np.ndarray or leaf.dtype.hasobject or not leaf.size:
         return 0
     lengths = [n for n, stride in zip(leaf.shape, leaf.strides, strict=True) if stride]
-    return int(leaf.itemsize * np.prod(lengths))
+    return leaf.itemsize * math.prod(lengths)

@@ -90,17 +90,18 @@ def solve(
     scale = np.sqrt(factor.prior)
     columns = structure.loading, scale, factor.shrinkage, scale * factor.information
     nodes = np.stack(columns, axis=1, dtype=np.float32)
+    tree = structure.parent, structure.last_child, nodes
     solutions[0, :, 0] = 0
 
     def block(at: int) -> int:
-        residual, row_sums, *scratch = (_aligned(len(structure)) for _ in range(6))
+        residual, row_sums, *scratch = (_aligned(len(structure)) for _ in range(5))
         residual[:] = signs[at]
         if at == 0:
             residual[:, 0] = gradient
         _scatter_add(curvature.index, curvature.noise(at), row_sums)
         rows = curvature.index, curvature.weight
         buffers = residual, row_sums, *scratch, np.zeros((5, WIDTH), np.float32)
-        return _conjugate(structure.parent, nodes, *rows, tolerance, solutions[at], *buffers)
+        return _conjugate(*tree, *rows, tolerance, solutions[at], *buffers)
 
     return max(in_threads(block, range(BLOCKS)))
 
@@ -172,6 +173,7 @@ def _effects(parent: Array, nodes: Array, z: Array, effects: Array) -> None:
 @kernel
 def _conjugate(
     parent: Array,
+    last_child: Array,
     nodes: Array,
     index: Array,
     weight: Array,
@@ -182,13 +184,13 @@ def _conjugate(
     direction: Array,
     effects: Array,
     message: Array,
-    solved: Array,
     scalars: Array,
 ) -> int:
     """Conjugate gradients, preconditioned by each term's exact solve.
 
     Step 0 moves by the warm start `x` itself, to find its residual. `row_sums` arrives holding
     the right side's sums over rows, which the same pass up carries into the residual.
+    A large model waits on memory, so each step has one pass up and one down, and no other.
     """
     size, zero = len(parent), load(scalars, 0)
     length, bend, energy, last_energy, carry = 0, 1, 2, 3, 4
@@ -212,28 +214,23 @@ def _conjugate(
             best = scalars[energy, lane] / (scalars[bend, lane] + 1e-30)
             scalars[length, lane] = best if step else 1.0
 
-        stride = load(scalars, length)
+        # Eliminating each node from the leaves up also gives the residual's energy.
+        stride, total = load(scalars, length), zero
         for j in range(size - 1, 0, -1):
             loading, scale, shrinkage, coupling = nodes[j, 0], nodes[j, 1], nodes[j, 2], nodes[j, 3]
-            row_sum, along = load(row_sums, j), load(direction, j)
+            row_sum, along, up = load(row_sums, j), load(direction, j), parent[j]
             store(row_sums, j, zero)
-            store(row_sums, parent[j], load(row_sums, parent[j]) + loading * row_sum)
+            store(row_sums, up, load(row_sums, up) + loading * row_sum)
             store(x, j, load(x, j) + stride * along)
             left = load(residual, j) - stride * (along + scale * row_sum)
             store(residual, j, left)
-            passed = loading * shrinkage * (load(message, j) - coupling * left)
-            store(message, parent[j], load(message, parent[j]) + passed)
-
-        # The pass down leaves each node's effect in `message`, where its children find it.
-        store(message, 0, zero)
-        total = zero
-        for j in range(1, size):
-            loading, scale, shrinkage, coupling = nodes[j, 0], nodes[j, 1], nodes[j, 2], nodes[j, 3]
-            above, left = loading * load(message, parent[j]), load(residual, j)
-            innovation = shrinkage * (left + scale * load(message, j) - coupling * above)
-            store(solved, j, innovation)
-            store(message, j, above + scale * innovation)
-            total = total + innovation * left
+            # A last child is the first to reach its parent, and replaces the old message there.
+            below = load(message, j) if last_child[j] else zero
+            passed = loading * shrinkage * (below - coupling * left)
+            store(message, up, passed if last_child[up] == j else load(message, up) + passed)
+            potential = left + scale * below
+            store(message, j, potential)
+            total = total + shrinkage * potential * potential
         store(scalars, last_energy, load(scalars, energy))
         store(scalars, energy, total)
         done = True
@@ -244,12 +241,17 @@ def _conjugate(
         if done and step:
             return step
 
+        # The pass down leaves each node's effect in `message`, where its children find it.
+        store(message, 0, zero)
         kept, total = load(scalars, carry), zero
         for j in range(1, size):
-            along = load(solved, j) + kept * load(direction, j)
+            loading, scale, shrinkage, coupling = nodes[j, 0], nodes[j, 1], nodes[j, 2], nodes[j, 3]
+            above = loading * load(message, parent[j])
+            innovation = shrinkage * (load(message, j) - coupling * above)
+            effect, along = above + scale * innovation, innovation + kept * load(direction, j)
+            store(message, j, effect)
             store(direction, j, along)
-            store(effects, j, load(message, j) + kept * load(effects, j))
-            store(message, j, zero)
+            store(effects, j, effect + kept * load(effects, j))
             total = total + along * along
         store(scalars, bend, total)
     return _MAX_STEPS

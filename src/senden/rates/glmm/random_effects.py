@@ -103,6 +103,13 @@ class RandomEffects:
         """The hierarchy's leaves, with which the first term ends. Every row touches one."""
         return self.nodes(self.terms[0].components[-1])
 
+    @cached_property
+    def last_child(self) -> Ints:
+        """By node; 0 for a leaf."""
+        last = np.zeros(len(self), np.uint32)
+        np.maximum.at(last, self.parent, np.arange(len(self), dtype=np.uint32))
+        return last
+
     def __len__(self) -> int:
         return len(self.parent)
 
