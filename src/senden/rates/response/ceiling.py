@@ -6,12 +6,13 @@ other, so the level is filtered on a grid, and the rest is fitted by scoring ste
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from senden._support.arrays import Floats, Mask
 from senden.data.link import Link
-from senden.rates.response.holders import Holders, row_means
+from senden.rates.response.holders import Holders, in_blocks, row_means
 
 STEP = 0.1
 GRID = np.arange(-3, 3 + STEP / 2, STEP)
@@ -82,7 +83,7 @@ def fit_ceiling(
     first = row_means(y, spent & (spent.cumsum(axis=1) <= 7), otherwise=0.0)
     prior = np.exp(-(((GRID - first[:, None] - _HEADROOM) / _HEADROOM_SD) ** 2) / 2)
     prior = np.c_[prior * _SPELL_ENDS[1], prior * _SPELL_ENDS[0]]
-    moves, grid = _transition(holders.lengths.mean()), np.tile(GRID, 2).astype(np.float32)
+    filtered = partial(_filtered, _transition(holders.lengths.mean()))
     for _ in range(_PASSES):
         z = (y - budgets - delivery.weekday[:, slot]) / delivery.scale[:, None]
         below = Link.LOGIT.rate(z)
@@ -90,28 +91,47 @@ def fit_ceiling(
         by_demand = ((1 - limited) / demand.scale[:, None]).astype(np.float32)
         centre = (reach - demand.weekday[:, slot]).astype(np.float32)
         steep = (1 / demand.scale[:, None]).astype(np.float32)
-        belief = (prior / prior.sum(axis=1, keepdims=True)).astype(np.float32)
-        share, score, information, spread, means = np.zeros((5, *y.shape))
-        for t in range(y.shape[1]):
-            gap = (centre[:, t, None] - grid) * steep
-            under = Link.LOGIT.rate(gap)
-            kept = belief * (1 - under + np.float32(1e-9))
-            capped = kept * under * by_demand[:, t, None]
-            joint = kept * by_budget[:, t, None] + capped + np.float32(1e-30)
-            total = joint.sum(axis=1, keepdims=True)
-            joint, capped = joint / total, capped / total
-            pulls = (joint + capped) * under - capped
-            share[:, t], score[:, t] = capped.sum(axis=1), pulls.sum(axis=1)
-            information[:, t] = ((joint + capped) * under * (1 - under)).sum(axis=1)
-            spread[:, t] = (pulls * gap).sum(axis=1)
-            belief = np.where(spent[:, t, None], joint @ moves, belief)
-            means[:, t] = belief @ grid
+        belief, *figures = in_blocks(filtered, prior, centre, steep, by_budget, by_demand, spent)
+        share, score, information, spread, means = figures
         _step(demand, weights, in_slot, score, information, spread, share)
         pulls = (2 - share) * below - (1 - share)
         curvature = (2 - share) * below * (1 - below)
         _step(delivery, weights, in_slot, pulls, curvature, pulls * z, 1 - share)
     ceiling = (belief @ _transition(2)).reshape(count, 2, -1).sum(axis=1, dtype=np.float64)
     return CeilingFit(ceiling, means, 1 - share, delivery, demand)
+
+
+def _filtered(
+    moves: Floats,
+    prior: Floats,
+    centre: Floats,
+    steep: Floats,
+    by_budget: Floats,
+    by_demand: Floats,
+    spent: Mask,
+) -> tuple[Floats, ...]:
+    """One pass of the filter: the last belief, and by period, demand's terms for `_step` and the
+    mean ceiling."""
+    grid = np.tile(GRID, 2).astype(np.float32)
+    belief = (prior / prior.sum(axis=1, keepdims=True)).astype(np.float32)
+    share, score, information, spread, means = np.zeros((5, *spent.shape))
+    ones = np.ones(len(grid), np.float32)  # a product sums short rows faster than `sum` does
+    for t in range(spent.shape[1]):
+        gap = (centre[:, t, None] - grid) * steep
+        under = Link.LOGIT.rate(gap)
+        over = 1 - under
+        kept = belief * (over + np.float32(1e-9))
+        capped = kept * under * by_demand[:, t, None]
+        joint = kept * by_budget[:, t, None] + capped + np.float32(1e-30)
+        total = (joint @ ones)[:, None]
+        joint, capped = joint / total, capped / total
+        bounded = (joint + capped) * under
+        pulls = bounded - capped
+        share[:, t], score[:, t] = capped @ ones, pulls @ ones
+        information[:, t], spread[:, t] = np.vecdot(bounded, over), np.vecdot(pulls, gap)
+        belief = np.where(spent[:, t, None], joint @ moves, belief)
+        means[:, t] = belief @ grid
+    return belief, share, score, information, spread, means
 
 
 def _step(

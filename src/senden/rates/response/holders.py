@@ -1,19 +1,22 @@
 """The campaigns, ad sets and shared budgets that hold the account's money, and their history."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from senden._support.arrays import Floats, Ints, Mask, distinct, sum_by
+from senden._support.arrays import Array, Floats, Ints, Mask, distinct, sum_by
 from senden._support.errors import InputError, suggestion
+from senden._support.threads import in_threads
 from senden.data.account.table import ACCOUNT_ID, AD, BUDGET_NAME, DAY, Account
 from senden.rates.level.table import campaign_column
 from senden.settings.log import PLATFORM
 from senden.tables import casefolded
 
 _SAME_BUDGET = 1.001
+_BLOCK = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +188,13 @@ def _nodes(account: Account, depth: Ints) -> Ints:
 
 def _numbered(rows: pl.DataFrame) -> Ints:
     return rows.to_struct().rank("dense").to_numpy().astype(np.intp) - 1
+
+
+def in_blocks(work: Callable[..., Sequence[Floats]], *arrays: Array) -> list[Floats]:
+    """`work(*arrays)`, where holders are independent rows: in threads, and within the cache."""
+    blocks = zip(*(np.array_split(one, len(one) // _BLOCK + 1) for one in arrays), strict=True)
+    results = in_threads(lambda block: work(*block), list(blocks))
+    return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
 
 def row_means(values: Floats, weights: Floats | Mask, otherwise: float) -> Floats:

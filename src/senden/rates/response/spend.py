@@ -7,7 +7,7 @@ import numpy as np
 from senden._support.arrays import Floats, Mask, clipped
 from senden.data.link import Link
 from senden.rates.response.ceiling import GRID, HALF_LIFE, STEP, Side, fit_ceiling
-from senden.rates.response.holders import Holders, row_means
+from senden.rates.response.holders import Holders, in_blocks, row_means
 from senden.rates.response.interpolation import along, interpolated
 from senden.rates.response.past_budgets import capped_chance, past_budgets
 
@@ -158,9 +158,13 @@ def _capped_means(ceiling: Floats, shifts: Floats, scale: Floats) -> Floats:
         survival[nearest == at] = ceiling[nearest == at] @ Link.LOGIT.rate(
             (GRID[:, None] - places) / scales[at]
         )
-    place = clipped((_FINE - shifts[..., None] - places[0]) / STEP, 0, len(places) - 1)
-    means: Floats = (interpolated(survival, place) * np.diff(np.exp(_FINE), prepend=0)).cumsum(-1)
-    return means
+    widths = np.diff(np.exp(_FINE), prepend=0)
+
+    def means(survival: Floats, shifts: Floats) -> list[Floats]:
+        place = clipped((_FINE - shifts[..., None] - places[0]) / STEP, 0, len(places) - 1)
+        return [(interpolated(survival, place) * widths).cumsum(-1)]
+
+    return in_blocks(means, survival, shifts)[0]
 
 
 def _active_weekdays(spent: Mask, holders: Holders) -> Floats:
