@@ -238,4 +238,4 @@ def test_the_total_of_a_followed_allocation_is_kept(tmp_path, report, follows, s
     plan = allocated([*before, good, good], [*before, poor, poor])
     kept = follows and scale == 1
     assert plan.totals.spend_next == (2000 if kept else 1800 * scale)
-    assert any("you followed" in note for note in plan.notes) == kept
+    assert any("its total is kept" in note for note in plan.notes) == kept

@@ -107,9 +107,6 @@ def estimate_arms(
     account, spend = history.account, None
     if history.cost:
         spend = np.round(100 * history.by_code(account.spend)[ad] * part * running)
-    standing, path = np.full(len(ad), np.nan), scorer.settings.columns.hierarchy
-    if spend is not None and earlier is not None and path:
-        standing = standing_total(earlier, candidates, path, spend, part)
     weekly = history.by_code(account.by_ad(account.run_rate.week_spend) * account.running)
     quiet_spend = np.zeros(len(ad)) if spend is None else 100 * weekly[ad] * part * (spend == 0)
     weight = running * 1.0 if spend is None else np.where(groups.any(spend > 0), spend, running)
@@ -127,12 +124,15 @@ def estimate_arms(
     lead = log_roas - top - np.log(np.maximum(groups.sum(weight * np.exp(log_roas - top)), 1e-300))
     at_worst, at_best = lead - Z_90 * thompson.lead_sd, lead + Z_90 * thompson.lead_sd
     middle, response, ceilings = np.zeros(len(lead)), None, None
+    standing = np.full(len(ad), np.nan)
     if spend is not None and curves:
         # A brand campaign can lift the mean far above every other ad, so compare with the median.
         middle = np.minimum(np.minimum(*groups.medians(lead, weight, weight > 0)), 0)
         far_ahead = at_worst > np.minimum(middle + _WIDE_GAP, _CLEAR_GAP)
         response = response_of(curves, history, ad, cost.variance > 0)
         ceilings = ceilings_of(curves, history, ad, spend, far_ahead, groups)
+        if earlier is not None and (path := scorer.settings.columns.hierarchy):
+            standing = standing_total(earlier, candidates, path, spend, part, far_ahead)
     far_behind = at_best < np.maximum(middle - _WIDE_GAP, -_WORTHLESS)
     return ArmEstimates(
         rates,

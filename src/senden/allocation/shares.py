@@ -22,7 +22,7 @@ _WORTH_RESTARTING = 0.1
 _EXPLORATION_SHARE, _CONTENDER_FRACTION = 0.02, 0.25
 """The part of the budget that keeps contenders running, which costs a little now and notices a
 change later. In a large group, a contender needs this fraction of an even chance of being best."""
-_KEPT = "No budget was given, so the total is that of the last allocation, which you followed."
+_KEPT = "No budget was given, and spend has followed the last allocation, so its total is kept."
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ _FINE = np.arange(-4, 4, _FINE_STEP)
 _RECENT_HALF_LIFE = 7
 """Days, for the curve's height."""
 _PRIOR_DAYS = 0.5
+_MOST_ROOM = 2.0
+"""This multiple of its mean spend is taken to cover any holder's busy days. It bounds what a wrong
+guess about an unknown budget can cost."""
 _KEPT_UP = 0.999
 """Of the present spend, which a curve that demand limits only ever approaches."""
 _LONGEST_BREAK = 3
@@ -127,7 +130,8 @@ def _with_unknown_budgets(
     at_present /= at_present.sum(axis=1, keepdims=True)
     shifts = delivery.weekday - np.log(np.exp(delivery.weekday).mean(axis=1, keepdims=True))
     by_demand = np.einsum("hw,hwf->hf", active, _capped_means(at_present, shifts, delivery.scale))
-    by_demand = np.minimum(by_demand / by_demand[:, -1:], np.exp(_FINE - place))
+    whole = interpolated(by_demand, (place + np.log(_MOST_ROOM) - _FINE[0]) / _FINE_STEP)
+    by_demand = np.minimum(by_demand / whole, np.exp(np.minimum(_FINE - place, 0)))
     height, chance = (present / curves.usual)[:, None], capped[:, None]
     mixed = (1 - chance) * np.exp(curves.table) + chance * by_demand * height
     enough = np.array([np.interp(_KEPT_UP, spend, _FINE) for spend in mixed / height])
@@ -136,7 +140,7 @@ def _with_unknown_budgets(
     most = 3 * np.hypot(shifts.std(axis=1), np.pi / 3**0.5 * delivery.scale)
     steadied = 1 + capped * np.expm1(np.nan_to_num(np.log(last_week / running)).clip(-most, most))
     scale = np.where(unknown, running * steadied / curves.budget, 1)
-    factor = scale * np.exp(np.maximum(enough - place[:, 0], 0) * unknown)
+    factor = scale * np.exp((enough - place[:, 0]) * unknown).clip(1, _MOST_ROOM)
     return replace(
         curves,
         budget=curves.budget * factor,
