@@ -21,7 +21,6 @@ from senden.cli import (
     score,
     serve,
     train,
-    tv,
 )
 from senden.cli.common import printable
 
@@ -32,13 +31,17 @@ app = App(
 _GROUPS = (train, score, forecast, budget, allocate, inspect, health, report, serve)
 for _order, _command in enumerate([init.init, *(c for group in _GROUPS for c in group.COMMANDS)]):
     app.command(_command, sort_key=_order)
-app.command(tv.app)
+app.command(
+    "senden.cli.tv:app",
+    name="tv",
+    help="Learn how a station's planners place spots, and draft schedules.",
+)
 
 
 def start() -> None:
     """The console script: `main`, in a process that is tuned for it."""
     # Imports make a great many objects, none of them garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # A thread that is back from NumPy or Polars would wait 5 ms for one that runs Python.
     sys.setswitchinterval(0.0002)
     # The matrices are small, and a second BLAS thread only spins beside the real work.

@@ -4,6 +4,6 @@ from cyclopts import App
 
 from senden.cli.tv import history, orders, stock
 
-app = App(name="tv", help="Learn how a station's planners place spots, and draft schedules.")
+app = App(name="tv")
 for _order, _command in enumerate([*history.COMMANDS, *orders.COMMANDS, *stock.COMMANDS]):
     app.command(_command, sort_key=_order)
