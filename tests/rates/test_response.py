@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from senden import Project
-from senden.rates.response.holders import holders_of
+from senden.rates.response.holders import holders_of, in_blocks
 from senden.rates.response.local_level import fit_local_level
 from senden.rates.response.returns import fit_response
 from senden.simulate.campaigns import CampaignAccount, CampaignMarket
@@ -116,3 +116,9 @@ def test_a_new_campaign_that_has_grown_into_its_budget_spends_no_more_than_that(
     others = account.report().filter(pl.col("campaign") != "Campaign 1")
     curves, at = curves_of(account, pl.concat([others, new]))
     assert 400 < curves.spend_now[at == 0][0] < 460
+
+
+def test_blocks_of_holders_are_joined_in_order():
+    spend, scale = np.random.default_rng(0).random((701, 3)), np.arange(701.0)
+    sums, scaled = in_blocks(lambda a, b: (a.sum(axis=1), a * b[:, None]), spend, scale)
+    assert (sums == spend.sum(axis=1)).all() and (scaled == spend * scale[:, None]).all()

@@ -70,5 +70,5 @@ def roles_of(files: Sequence[Sequence[Part]], time: str | None) -> Roles:
 
 
 def _all_times(text: pl.Series) -> bool:
-    """Every date has two digits, which is asked first since its spellings are slow to compile."""
-    return plain_text(text).str.contains(r"\d\D*\d|元年").all() and are_times(text).all()
+    """Every date has three digits, which is asked first since its spellings are slow to compile."""
+    return plain_text(text).str.contains(r"\d\D*\d\D*\d|元年").all() and are_times(text).all()
