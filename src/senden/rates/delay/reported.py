@@ -154,7 +154,9 @@ class ReportedCurve:
         targets = data.parts.lazily(_target, clock, DelayDistribution(), data.encoder, {})
         cells = ad_days(data, targets, data.parts.lazily(_may_lag))
         phi = data.weighting.design_effect
-        fit = fit_level(cells, data.encoder, clock, data.settings.calendar, unknown, phi)
+        fit = fit_level(
+            cells, data.encoder, clock, data.settings.calendar, unknown, phi, lag_only=True
+        )
         if fit is None or fit.lag_weights[1:].sum() < _LAG_PROBABILITY:
             return None
         shares = np.average(unknown.shares, 0, fit.lag_weights[1:])

@@ -76,8 +76,10 @@ def fit_level(
     lag: LagPrior,
     dispersion: float = 1.0,
     keeps_walk: bool = False,
+    lag_only: bool = False,
 ) -> LevelFit | None:
-    """None for a log that is too short or too thin to show a change."""
+    """None for a log that is too short or too thin to show a change. With `lag_only`, the
+    account's earlier windows are left out, since they have no say in the lag."""
     if cells.observed[cells.exposure > 0].sum() < _LEAST_CONVERSIONS * min(dispersion, 1):
         return None
     table = table_of(cells, encoder, _MOST_CAMPAIGNS)
@@ -121,9 +123,10 @@ def fit_level(
     )
     shared = by_day(day, account)
     shared[0] += known @ account.known
-    ordinary = totals.expected * np.exp(_stepwise(days, known @ account.known, table.day))
-    before = _earlier_account(replace(totals, expected=ordinary), clock, dispersion, of_account)
-    shared[0] += _stepwise(table.day, before, days)
+    if not lag_only:
+        ordinary = totals.expected * np.exp(_stepwise(days, known @ account.known, table.day))
+        before = _earlier_account(replace(totals, expected=ordinary), clock, dispersion, of_account)
+        shared[0] += _stepwise(table.day, before, days)
     shared[1] += future * ((known @ account.known_covariance) * known).sum(axis=1)
     rows = [shared, *(shared + shift for shift in own.values())]
     shift, variance = np.array(rows, np.float32).swapaxes(0, 1).copy()
