@@ -1,10 +1,13 @@
 """The `senden` command. Heavy libraries are imported inside commands, so help answers at once."""
 
+import atexit
 import ctypes
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from threading import Event
 
 from cyclopts import App, CycloptsError
 
@@ -41,16 +44,26 @@ app.command(
 def start() -> None:
     """The console script: `main`, in a process that is tuned for it."""
     # Imports make a great many objects, none of them garbage.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(500_000)
     # A thread that is back from NumPy or Polars would wait 5 ms for one that runs Python.
     sys.setswitchinterval(0.0002)
     # The matrices are small, and a second BLAS thread only spins beside the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
         _reuse_memory()
+    atexit.register(_skip_teardown, succeeded := Event())  # first, so that it is called last
     with cached_dataclasses():
         main()
-    gc.freeze()  # spares the interpreter a last, slow collection
+    succeeded.set()
+
+
+def _skip_teardown(succeeded: Event) -> None:
+    """Python would free every module and array in turn, which takes a tenth of a short command."""
+    if succeeded.is_set():
+        with suppress(OSError):  # the usual exit reports this
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
 
 
 def _reuse_memory() -> None:

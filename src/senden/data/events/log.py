@@ -211,7 +211,6 @@ def _row_accounting(
         {r: int((t < hidden_from).sum()) for r, t in piece.conversions_aside.items()}
     )
     unusable[period.too_late] = len(inside.arrivals.row) - len(known.arrivals.row)
-    valued = log.value or (log.events and log.events.value)
     return RowAccounting(
         len(time) - outside.total(),
         float(known.trials.sum(dtype=np.float64)),
@@ -219,7 +218,7 @@ def _row_accounting(
         dict(piece.rows_aside + outside),
         dict(+unusable),
         cost=float(known.numbers[COST].sum(dtype=np.float64)) if log.cost else None,
-        value=float(known.values.sum(dtype=np.float64)) if valued else None,
+        value=float(known.values.sum(dtype=np.float64)) if log.has_values else None,
         conversions_by_type=_by_label(piece, known.conversions, log.result_type),
     )
 
