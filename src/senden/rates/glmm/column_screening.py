@@ -28,6 +28,9 @@ _GROUPS = 32
 """A column is also tested within each of up to so many nodes of the hierarchy."""
 _NEGLIGIBLE = 0.2
 """The log likelihood that a column must be expected to add. Less admits more noise."""
+_NEGLIGIBLE_TOGETHER = 7.0
+"""If the fainter columns together add more, all are kept, since the luckiest of them alone would be
+overfitted. Columns of pure noise come to 1 to 5."""
 
 Contrasts = tuple[Floats, Floats]
 """Each one's score and information."""
@@ -68,7 +71,9 @@ def screen(
     for found in tests.values():
         expected = _expected_gains(list(found.values()), variances)
         gains[list(found)] = np.maximum(gains[list(found)], expected)
-    return [c.name for c, gain in zip(columns, gains, strict=True) if gain > _NEGLIGIBLE]
+    faint = gains <= _NEGLIGIBLE
+    faint &= gains[faint].sum() <= _NEGLIGIBLE_TOGETHER
+    return [column.name for column, omitted in zip(columns, faint, strict=True) if not omitted]
 
 
 def _sums(
