@@ -162,7 +162,9 @@ def leave_one_out(data: Dataset, sample: TrainingSample, posterior: Posterior) -
     """
     unweighted = replace(sample.target, weight=np.ones(len(sample), np.float32))
     gradient, information = derivatives(data.link, sample.glmm_score, unweighted)
-    variance = posterior.score(sample.clicks, data.encoder)[1] / posterior.dispersion
+    # Effects that were not fitted widen intervals, but give a row no leverage.
+    variance = posterior.score(sample.clicks, data.encoder)[1] - posterior.omitted_variance
+    variance = np.maximum(variance, 0) / posterior.dispersion
     variance = np.minimum(variance, _MAX_LEVERAGE / np.maximum(information, 1e-300))
     scores: Floats = sample.glmm_score - variance * gradient / (1 - variance * information)
     return scores
