@@ -94,3 +94,9 @@ def test_a_column_of_the_last_days_is_in_the_final_model_but_not_in_validation()
 def test_a_wide_log_without_conversions_trains():
     project, _ = project_of(table(), np.full(ROWS, -50.0))
     assert project.train().scorer.ignored == set(NAMES)
+
+
+def test_differences_between_ads_lend_noise_no_effect():
+    columns = table()
+    project, _ = project_of(columns, 5.0 * (columns["ad"] % 2) - 2.5)
+    assert len(project.train(model="hierarchical").scorer.ignored) > 45

@@ -28,9 +28,9 @@ _GROUPS = 32
 """A column is also tested within each of up to so many nodes of the hierarchy."""
 _NEGLIGIBLE = 0.2
 """The log likelihood that a column must be expected to add. Less admits more noise."""
-_NEGLIGIBLE_TOGETHER = 7.0
-"""If the fainter columns together add more, all are kept, since the luckiest of them alone would be
-overfitted. Columns of pure noise come to 1 to 5."""
+_NEGLIGIBLE_TOGETHER, _NEGLIGIBLE_MEAN = 7.0, 0.02
+"""If the fainter columns add more, in all and for each column, all are kept, since the luckiest of
+them alone would be overfitted. Columns of pure noise come to about half of the larger."""
 
 Contrasts = tuple[Floats, Floats]
 """Each one's score and information."""
@@ -55,12 +55,11 @@ def screen(
         return []
     levels = [f for f in features.values() if f.role == "level" and f.size > 2]
     level = next((f for f in reversed(levels) if f.size <= _GROUPS), levels[0] if levels else None)
-    (noise, known), *tables = parts.total(_sums, residuals, columns, level)
-    if noise.sum() <= 1e-9:
+    moments, *tables = parts.total(_sums, residuals, columns, level)
+    if (dispersion := float(_dispersion(moments.sum(axis=1)))) <= 1e-9:
         return []
-    dispersion = noise.sum() / (information := known.sum())
     # Each group has its own noise, since the residuals may be those of one rate for all.
-    scale = (noise / (known + 1e-12) / dispersion)[:, None]
+    scale, information = _dispersion(moments)[:, None] / dispersion, moments[1].sum()
     tests: dict[str, dict[int, Contrasts]] = defaultdict(dict)
     for at, (column, table) in enumerate(zip(columns, tables, strict=True)):
         for kind, contrasts in _tests(column, table / dispersion, scale):
@@ -72,27 +71,32 @@ def screen(
         expected = _expected_gains(list(found.values()), variances)
         gains[list(found)] = np.maximum(gains[list(found)], expected)
     faint = gains <= _NEGLIGIBLE
-    faint &= gains[faint].sum() <= _NEGLIGIBLE_TOGETHER
+    faint &= gains[faint].sum() <= max(_NEGLIGIBLE_TOGETHER, _NEGLIGIBLE_MEAN * len(columns))
     return [column.name for column, omitted in zip(columns, faint, strict=True) if not omitted]
 
 
 def _sums(
     rows: Rows, residuals: Contrasts, columns: Sequence[Feature], level: Feature | None
 ) -> Floats:
-    """Each group's squared residuals and information. Then for each column: gradient and
-    information, by group, by code."""
+    """Each group's moments. Then for each column: gradient and information, by group, by code."""
     gradient, information = residuals
     groups = min(level.size, _GROUPS) if level else 1
     group = rows.codes[level.name].astype(np.intp) % groups if level else np.zeros(len(rows), int)
     sums = np.empty(len(columns) + 1, object)  # adds up element by element
-    total, known = (sum_by(group, amounts, groups) for amounts in residuals)
-    centred = gradient - information * (total / (known + 1e-12))[group]
-    sums[0] = np.array([sum_by(group, centred**2, groups), known])
+    moments = gradient, information, gradient**2, gradient * information, information**2
+    sums[0] = np.array([sum_by(group, moment, groups) for moment in moments])
     for at, column in enumerate(columns, 1):
         cell = group * column.size + rows.codes[column.name]
         table = [sum_by(cell, amounts, groups * column.size) for amounts in residuals]
         sums[at] = np.reshape(table, (2, groups, column.size))
     return sums
+
+
+def _dispersion(moments: Floats) -> Floats:
+    """The squared residuals for each unit of information, once an intercept is fitted to them."""
+    g, h, gg, gh, hh = moments
+    intercept = g / (h + 1e-12)
+    return np.asarray(np.maximum(gg - 2 * intercept * gh + intercept**2 * hh, 0) / (h + 1e-12))
 
 
 def _tests(column: Feature, table: Floats, noise: Floats) -> Iterator[tuple[str, Contrasts]]:
