@@ -16,8 +16,15 @@ class _KernelCache(FunctionCache):
         """Numba would first import its whole compiler and SciPy, which takes longer than loading
         all of the kernels. Compiled code needs only the runtime."""
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        # Half of the loading would go to listing every symbol, to check that one of them is there.
+        # Numba's lock is held, so no other code sees the engine without that list.
+        engine = vars(target_context.codegen()._engine)
+        engine.update(_load_defined_symbols=lambda module: None, is_symbol_defined=lambda _: True)
+        try:
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        finally:
+            del engine["_load_defined_symbols"], engine["is_symbol_defined"]
 
 
 def kernel(function: Function) -> Function:

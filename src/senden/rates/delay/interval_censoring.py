@@ -19,9 +19,10 @@ def masses_between(spans: Floats, oldest: int) -> Floats:
     totals, lived = sum_by(own, gained, 1), np.zeros(own.max(initial=0) + 1, np.intp)
     np.maximum.at(lived, own, end)
     masses: Floats = np.arange(1.0, oldest + 1) ** -1.5
+    arrived, inside = np.zeros(oldest + 1), gained * (end > start)
     for _ in range(_MOST_ROUNDS):
-        arrived = np.r_[0, masses.cumsum()]
-        each = gained / np.maximum(arrived[end] - arrived[start], 1e-12) * (end > start)
+        masses.cumsum(out=arrived[1:])
+        each = inside / np.maximum(arrived[end] - arrived[start], 1e-12)
         credit = (sum_by(start, each, oldest + 1) - sum_by(end, each, oldest + 1)).cumsum()[:-1]
         sizes = sum_by(lived, totals / np.maximum(arrived[lived], 1e-12), oldest + 1)
         exposure = sizes[::-1].cumsum()[-2::-1]
