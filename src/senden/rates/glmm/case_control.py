@@ -6,6 +6,7 @@ effects, standard errors and tests need no correction (Prentice and Pyke, 1979).
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,10 +29,22 @@ def share_of_failures(conversions: float, trials: float) -> float:
 
 class CaseControl:
     def __init__(self, parts: Partitions[Clicks], share: float) -> None:
-        self.share = share
-        self._rows = parts.transform(_sampled_rows, share)
-        self.parts = parts.transform(_at, self._rows)
+        self._whole, self.share = parts, share
         self._last: tuple[Partitions[Target], Partitions[Target]] | None = None
+
+    @cached_property
+    def _rows(self) -> Partitions[Ints]:
+        return self._whole.transform(_sampled_rows, self.share)
+
+    @cached_property
+    def parts(self) -> Partitions[Clicks]:
+        return self._whole.transform(_at, self._rows)
+
+    def release(self) -> None:
+        """Free its memory. The same rows are drawn again if they are needed."""
+        self._last = None
+        for name in "_rows", "parts":
+            vars(self).pop(name, None)
 
     def targets(self, whole: Partitions[Target]) -> Partitions[Target]:
         if self._last is None or self._last[0] is not whole:

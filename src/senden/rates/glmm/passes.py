@@ -41,6 +41,8 @@ class Passes:
     def index(self, sample: CaseControl | None = None) -> Partitions[Index]:
         if sample not in self._indexes:
             self._indexes.clear()
+            if self._sample and not sample:
+                self._sample.release()
             self._indexes[sample] = self._rows(sample).transform(index_rows, *self._layout)
         return self._indexes[sample]
 

@@ -33,6 +33,8 @@ _MAX_CROSSED = 60
 """Only so many columns, the strongest, have candidates. The others' would seldom come first."""
 _SKETCH_ERROR = 0.01
 """The relative error that the sketch adds to a statistic. It keeps huge logs from passing all."""
+_LEAST_GAIN = 1e-4
+"""In log likelihood for each conversion. A huge log proves terms that are not worth their time."""
 _MOST_TO_START = 0.2
 """Candidates that show the same pattern each claim all of its variance, so each starts low."""
 
@@ -227,8 +229,12 @@ def discoveries(
     # Rare events have heavier tails than the samples: this is their fourth cumulant's part.
     kurtosis = statistics.expected**2 / information
     z_scores = _z_scores(statistics.observed, statistics.expected + 1e-9, variance + kurtosis)
+    # With n cells whose true variance is λ times their noise, a term gains ½·n·λ² / (1 + λ).
+    gains = excess**2 / variance * statistics.expected / (statistics.observed + 1e-9)
     passed: dict[VarianceComponent, float] = {}
     for at in np.argsort(-z_scores):
+        if gains[at] < _LEAST_GAIN * information:
+            continue
         component = tests.components[at]
         # One level's effect shows faintly on its neighbours too: take the clearest.
         same_feature = (
