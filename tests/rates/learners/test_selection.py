@@ -211,3 +211,17 @@ def test_trees_are_judged_beside_a_fit_to_all_rows(world, monkeypatch):
     assert trainer.fit(data, final=False).head.kind == exact.fit(data).head.kind
     rough, whole = (next(fitted.scores().map(np.asarray)) for fitted in (trainer, exact))
     assert (rough - whole).std() < 0.1
+
+
+def test_trees_that_lose_on_the_validation_rows_are_dropped(world, monkeypatch):
+    def overgrown(data, targets, scores, *_):
+        columns = selection.labelled_inputs(data, selection.MAX_LABELS)
+        codes = training_sample(data, targets, scores).clicks.codes
+        layout = selection.Layout(tuple(selection.column_of(f, codes[f.name], 50) for f in columns))
+        return selection.Choice(selection.Candidate(layout, {"learning_rate": 0.5}, ()), 1, 30, 99)
+
+    monkeypatch.setattr(selection, "select", overgrown)
+    project = Project(world.market.settings(), log=world.log())
+    chosen, plain = project.train(), project.train(model="hierarchical")
+    assert chosen.learner == "hierarchical"
+    assert chosen.validation.metrics.log_loss == pytest.approx(plain.validation.metrics.log_loss)

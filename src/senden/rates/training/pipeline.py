@@ -1,40 +1,26 @@
 """Training from end to end: validate on held-out rows, refit on everything, calibrate."""
 
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from dataclasses import replace
 
 import numpy as np
 
-from senden._support.arrays import Floats, Ints, sum_by
 from senden._support.progress import Progress, silent
 from senden._support.threads import background
-from senden.data.events.clicks import Clicks
 from senden.data.features.dataset import Dataset
 from senden.data.features.leaks import refuse_leaks
 from senden.data.features.sample import traffic_sample
-from senden.data.link import Link
-from senden.data.partitions import Partitions
-from senden.rates.calibration import (
-    Binned,
-    Calibration,
-    anchored,
-    choose_calibration,
-    dispersion_between,
-)
-from senden.rates.censored_likelihood import Target
 from senden.rates.daily_aggregates import aggregate_daily
 from senden.rates.delay.reported import ReportedCurve
 from senden.rates.delay.reverse_time_hazard import TimedCurve
-from senden.rates.fitted_model import FittedModel, Validation
+from senden.rates.fitted_model import FittedModel
 from senden.rates.level.value import value_level
 from senden.rates.level.words import VALUE, level_notes, news
-from senden.rates.metrics import Tally, summarise, tally
 from senden.rates.scorer import Scorer
 from senden.rates.soundness import require_sound
-from senden.rates.training.splits import Split, halves, splits_of
+from senden.rates.training.splits import Split, splits_of
 from senden.rates.training.trainer import Trainer
+from senden.rates.training.validation import Fold, trees_harm, validated
 from senden.rates.update.checksum import checksum_of
 from senden.rates.update.coreset import draw_coreset
 from senden.rates.update.fingerprint import fingerprint_of
@@ -43,23 +29,6 @@ from senden.rates.value_factors import value_factors
 
 _BOTH_WITHIN = 1.4
 """Standard deviations. A 90% interval then holds lag and a fall, each with some error to spare."""
-
-
-@dataclass(frozen=True)
-class _Held:
-    """One partition's held-out rows, and their scores."""
-
-    rows: Ints
-    scores: Floats
-
-
-@dataclass(frozen=True)
-class _Refitted:
-    """One partition's held-out rows, as the model of the whole log scores them."""
-
-    scores: Floats
-    variance: Floats
-    exposure: Floats
 
 
 Trial = tuple[Split, Scorer]
@@ -94,19 +63,17 @@ def _train(
     curve: Future[TimedCurve | ReportedCurve] = spare.submit(lambda: first.prepared(data))
     aggregates = spare.submit(lambda: aggregate_daily(data, curve.result().delay_distribution))
 
-    def held_scores(fitted: Trainer, split: Split, scorer: Scorer) -> Partitions[_Held]:
-        return data.parts.transform(_score_held, fitted.scores(), split, scorer)
-
-    held, trials = [], []
+    folds = []
     for number, split in enumerate(splits):
         progress("Validating", 0.3 + 0.35 * number / len(splits))
         # A warm start would carry over terms and trees that were chosen on this fold's held rows.
         fitted = Trainer(data, model, delay) if number else trainer
-        scorer = fitted.fit(views[number], final=False)
-        held.append((held_scores(fitted, split, scorer), fitted.constant))
-        trials.append((split, scorer))
+        folds.append(Fold.of(split, fitted.fit(views[number], final=False), fitted))
     progress("Fitting the whole log", 0.65)
     trainer.delay.best = curve.result()
+    if trees_harm(folds, data.parts, trainer.delay.best.targets(data)):
+        folds = [fold.without_trees() for fold in folds]
+        trainer.forgo_trees()
     scorer = trainer.fit(data)
 
     progress("Calibrating", 0.9)
@@ -116,29 +83,10 @@ def _train(
     scorer = replace(scorer, value_level=values.result())
     notes += (*news(scorer.value_level, data.encoder, data.clock, VALUE),)
 
-    def tallied(scores: Partitions[_Held], constant: float) -> Tally:
-        return data.parts.total(_tally_held, scores, trainer.judged, scorer, constant)
-
     validation = None
-    if held:
-        counts = reduce(add, (tallied(*pair) for pair in held))
-        validation = Validation(splits[0].description, summarise(counts))
-        calibration = choose_calibration(data.link, counts, scorer.posterior.dispersion)
-        if calibration.method != "none":
-            by_ad = [data.parts.total(_by_ad, h, trainer.judged, scorer) for h, _ in held]
-            dispersion = max(scorer.posterior.dispersion, dispersion_between(*np.sum(by_ad, 0)))
-            calibration = choose_calibration(data.link, counts, dispersion)
-        if calibration.method != "none" and scorer.calibration.method == "none":
-            refitted = held_scores(trainer, splits[0], scorer)
-            bins = Binned.of(data.link, tallied(refitted, held[0][1]))
-            rows = data.parts.transform(_refitted, refitted, trainer.judged, scorer)
-            calibration = anchored(
-                calibration,
-                bins,
-                _typical_variance(rows, data.link),
-                partial(rows.total, _predicted, data.link),
-            )
-            scorer = replace(scorer, calibration=calibration)
+    if folds:
+        validation, calibration = validated(folds, scorer, trainer)
+        scorer = replace(scorer, calibration=calibration)
     require_sound(scorer, data.parts, trainer.targets, trainer.delay.half_life)
     coreset = None
     if data.clock.timed:
@@ -158,7 +106,7 @@ def _train(
         value_factors=factors.result(),
         update_state=state,
     )
-    return trained, tuple(trials)
+    return trained, tuple((fold.split, fold.scorer) for fold in folds)
 
 
 def _with_possible_fall(scorer: Scorer, rate: float) -> Scorer:
@@ -172,50 +120,6 @@ def _with_possible_fall(scorer: Scorer, rate: float) -> Scorer:
     shift, variance = (np.float32(term) * ahead for term in (mean - late, sd**2))
     level = replace(level, shift=level.shift + shift, variance=level.variance + variance)
     return replace(scorer, level=level)
-
-
-def _score_held(clicks: Clicks, glmm_score: Floats, split: Split, scorer: Scorer) -> _Held:
-    rows = np.flatnonzero(split.held(clicks)).astype(np.uint32)
-    scores = scorer.head_scores(clicks.take(rows), glmm_score[rows])
-    # The only map so far is a delay method's change of scale.
-    return _Held(rows, scorer.calibration.curve(scores).astype(np.float32))
-
-
-def _refitted(clicks: Clicks, held: _Held, target: Target, scorer: Scorer) -> _Refitted:
-    exposure = clicks.trials[held.rows] * target.arrived[held.rows]
-    return _Refitted(*scorer.scores(clicks.take(held.rows)), exposure)
-
-
-def _predicted(rows: _Refitted, link: Link, calibration: Calibration) -> float:
-    return float(rows.exposure @ link.rate(calibration.apply(rows.scores, rows.variance)))
-
-
-def _typical_variance(rows: Partitions[_Refitted], link: Link) -> float:
-    """The geometric mean over expected conversions, which are what a map is learned from."""
-    logs, conversions = rows.total(_log_variances, link)
-    return float(np.exp(logs / conversions))
-
-
-def _log_variances(rows: _Refitted, link: Link) -> Floats:
-    expected = rows.exposure * link.rate(rows.scores)
-    return np.array([expected @ np.log(np.maximum(rows.variance, 1e-12)), expected.sum()])
-
-
-def _tally_held(
-    clicks: Clicks, held: _Held, target: Target, scorer: Scorer, constant: float
-) -> Tally:
-    observed = Target.of(
-        *(c[held.rows] for c in (clicks.conversions, clicks.trials, target.arrived))
-    )
-    half = halves(clicks, scorer.encoder)[held.rows]
-    return tally(scorer.link, held.scores.astype(np.float64), observed, constant, half)
-
-
-def _by_ad(clicks: Clicks, held: _Held, target: Target, scorer: Scorer) -> Floats:
-    """Each ad's held-out conversions, and those predicted."""
-    ads, size = scorer.encoder.ads(clicks)[held.rows], scorer.encoder.ad_count
-    expected = clicks.trials[held.rows] * target.arrived[held.rows] * scorer.link.rate(held.scores)
-    return np.array([sum_by(ads, clicks.conversions[held.rows], size), sum_by(ads, expected, size)])
 
 
 def _outlier_notes(scorer: Scorer) -> list[str]:

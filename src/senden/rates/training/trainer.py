@@ -28,6 +28,7 @@ from senden.rates.glmm.person_effects import (
 from senden.rates.glmm.posterior import Posterior
 from senden.rates.glmm.term_selection import starting_terms
 from senden.rates.learners.heads import learner_named, stands_alone
+from senden.rates.learners.plain import Plain
 from senden.rates.level.fit import LagPrior, fit_level
 from senden.rates.level.over_time import LevelOverTime
 from senden.rates.level.table import ad_days
@@ -154,6 +155,9 @@ class Trainer:
             scores = self.fitter.parts.lazily(_with_people, scores, people.column, people.effect)
         offsets = self._offsets
         return self.fitter.parts.lazily(_with_offsets, scores, offsets) if offsets else scores
+
+    def forgo_trees(self) -> None:
+        self._learner = Plain()
 
     def complete(self) -> Partitions[Floats]:
         """The scores, once the last fit has been brought from its sample to all rows."""
