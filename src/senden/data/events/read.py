@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from senden._support.arrays import Array, Floats, Mask, sum_by
+from senden._support.arrays import Array, Floats, Mask
 from senden._support.errors import InputError
 from senden._support.threads import in_threads
 from senden.data.events.budget_columns import shares_lost
@@ -137,7 +137,8 @@ def read_piece(part: Part, reading: Reading) -> Piece:
     else:
         found = _conversions_of(frame, reading)
         arrivals, aside, timed_arrivals = _arrivals(found, time, wall, log.window_days)
-        conversions = sum_by(arrivals.row, None, len(frame)).astype(np.float32)
+        conversions = np.zeros(len(frame), np.float32)
+        np.add.at(conversions, arrivals.row, np.float32(1))
         matched = found["event"].to_numpy() if reading.conversions else matched
     if log.value and not (log.time and (log.converted_at or log.events)):
         numbers[VALUE] = frame[log.value].fill_null(0).to_numpy()

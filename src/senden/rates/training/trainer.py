@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from senden._support.arrays import Floats
-from senden.data.events.clicks import Clicks
+from senden.data.events.clicks import Clicks, Rows
 from senden.data.features.dataset import Dataset
 from senden.data.link import Link
 from senden.data.partitions import Partitions
@@ -40,8 +40,9 @@ _DATING = ("time", "calendar", "history")
 _MOST_ROWS_TO_VALIDATE = 200_000
 """On a larger log only the final fit has the level over time, since a second pass over the rows
 would add a few percent to the time. Validation then understates the model after an event."""
-_LARGE_SHIFT = 0.1
-"""After a larger offset, the search for interactions needs a refit first, which takes time."""
+_LARGE_SHIFT, _ROWS_TO_TELL = 0.02, 10_000
+"""After an offset with a larger root mean square, the search for interactions needs a refit first,
+which takes time. So many rows of each partition measure it."""
 
 
 class Trainer:
@@ -117,7 +118,7 @@ class Trainer:
             return view.parts.transform(_less_offsets, targets, fitted_offsets, view.link)
 
         shifted = less_offsets(targets)
-        if price or (fitted_level and np.abs(fitted_level.shift).max() > _LARGE_SHIFT):
+        if price or (fitted_level and view.parts.total(_excess_shift, fitted_level) > 0):
             fitter.fit(shifted, LOOSE)
         changed = fitter.search(shifted)
         for left in reversed(range(rounds)):
@@ -208,6 +209,12 @@ def _residuals(target: Target, scores: Floats | float, link: Link) -> tuple[Floa
 
 def _less_offsets(clicks: Clicks, target: Target, offsets: Offsets, link: Link) -> Target:
     return offset(target, offsets.at(clicks)[0], link)
+
+
+def _excess_shift(clicks: Clicks, level: LevelOverTime) -> float:
+    some = slice(None, None, len(clicks) // _ROWS_TO_TELL + 1)
+    shift = level.at(Rows(clicks.time, clicks.day, clicks.codes, {}).take(some))[0]
+    return float(clicks.trials[some] @ (shift**2 - _LARGE_SHIFT**2)) * some.step
 
 
 def _with_offsets(clicks: Clicks, scores: Floats, offsets: Offsets) -> Floats:
