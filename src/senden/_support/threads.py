@@ -32,6 +32,18 @@ def on_cores(cores: int, work: Callable[[Item], Result], item: Item) -> Result:
 
 
 @contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The matrices are small, so further threads would only spin beside the real work."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # spares a command the search for libraries
+        yield
+        return
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+@contextmanager
 def background() -> Iterator[Executor]:
     """For work that is needed later, in turn. It fills the cores that the caller leaves idle."""
     pool = ThreadPoolExecutor(1, initializer=_cores.set, initargs=(_cores.get(),))

@@ -12,6 +12,7 @@ import polars as pl
 from senden._support.arrays import Floats, Ints, Mask
 from senden._support.display import NotebookDisplay
 from senden._support.errors import InputError, suggestion
+from senden._support.threads import one_blas_thread
 from senden.allocation.ad_history import AdHistory
 from senden.allocation.arm_estimates import ArmEstimates, estimate_arms
 from senden.allocation.candidates import Candidates, candidates_of, with_names
@@ -90,6 +91,7 @@ def with_options(settings: AllocationSettings, options: AllocationOptions) -> Al
         raise InputError(str(error).replace("`$.", "`")) from None
 
 
+@one_blas_thread()
 def allocate(
     source: Source | None,
     history: AdHistory,

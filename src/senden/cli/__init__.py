@@ -47,7 +47,7 @@ def start() -> None:
     gc.set_threshold(500_000)
     # A thread that is back from NumPy or Polars would wait 5 ms for one that runs Python.
     sys.setswitchinterval(0.0002)
-    # The matrices are small, and a second BLAS thread only spins beside the real work.
+    # As `one_blas_thread`, but for the whole command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
         _reuse_memory()

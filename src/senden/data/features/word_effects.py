@@ -18,9 +18,9 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, cg
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
 from senden._support.arrays import Floats, Ints, sum_by
+from senden._support.threads import one_blas_thread
 from senden.data.events.clicks import Clicks
 from senden.data.features.encoder import Encoder
 from senden.data.features.labels import vocabulary
@@ -228,6 +228,6 @@ def _solve(
 
     operator = LinearOperator((start.size, start.size), hessian_times, dtype=float)
     wanted = np.ravel(scales * (design.T @ responses))
-    with threadpool_limits(1, "blas"):  # its threads would only spin on such short sums
+    with one_blas_thread():
         found = cg(operator, wanted, np.ravel(start / scales), rtol=1e-3, maxiter=_CG_STEPS)[0]
     return np.asarray(scales * found.reshape(start.shape))

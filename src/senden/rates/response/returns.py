@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 
 from senden._support.arrays import Floats
+from senden._support.threads import one_blas_thread
 from senden.rates.response.holders import Holders
 from senden.rates.response.interpolation import along
 from senden.rates.response.local_level import LocalLevelFit, fit_local_level
@@ -84,6 +85,7 @@ class ResponseCurves:
         return u, along(self.elasticity, spend)
 
 
+@one_blas_thread()
 def fit_response(holders: Holders, dispersion: float = 1.0) -> ResponseCurves:
     """`dispersion` is the variance of a count of conversions over its mean."""
     spend = fit_spend(holders)

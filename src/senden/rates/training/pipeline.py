@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from senden._support.progress import Progress, silent
-from senden._support.threads import background
+from senden._support.threads import background, one_blas_thread
 from senden.data.features.dataset import Dataset
 from senden.data.features.leaks import refuse_leaks
 from senden.data.features.sample import traffic_sample
@@ -45,7 +45,7 @@ def train_and_trial(
     data: Dataset, model: str = "auto", delay: str = "auto", progress: Progress = silent
 ) -> tuple[FittedModel, tuple[Trial, ...]]:
     refuse_leaks(data)
-    with background() as spare:
+    with one_blas_thread(), background() as spare:
         return _train(data, model, delay, progress, spare)
 
 

@@ -13,6 +13,7 @@ from senden._support.arrays import Floats
 from senden._support.display import NotebookDisplay
 from senden._support.errors import InputError
 from senden._support.progress import Progress, silent
+from senden._support.threads import one_blas_thread
 from senden.data.account.identity import has_namesakes, id_levels
 from senden.data.events.clock import Moment
 from senden.data.events.labels import factorize
@@ -55,6 +56,7 @@ class Update(NotebookDisplay, Generic[AnyModel]):
     new_conversions: float = 0.0
 
 
+@one_blas_thread()
 def update(
     old: AnyModel,
     settings: Settings,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
 from senden._support.arrays import Floats, Ints
 from senden._support.errors import InputError
 from senden._support.progress import Progress, silent
+from senden._support.threads import one_blas_thread
 from senden.tv.learning import clusters, features
 from senden.tv.learning.assign import Assigner, PastOrderKeys, Smoothing
 from senden.tv.learning.logit import Logit
@@ -81,8 +81,7 @@ def learn(
     past = [placement for placement in past if len(placement)]
     if not past:
         raise InputError("there is no past order with spots to learn from.")
-    # The matrices are small: on a busy machine, further threads only wait for each other.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return _learn(breaks, past, progress, earlier)
 
 
