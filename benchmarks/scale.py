@@ -56,16 +56,9 @@ def train_watched(arguments):
     from senden.data.partitions.spill import SpillFile
     from senden.data.partitions.spillable_cache import _map_leaves, _size
 
-    seen = {"passes": 0.0, "sums": 0, "disk": 0}
+    seen = {"sums": 0, "disk": 0}
     files = weakref.WeakSet()
-    plain_map, plain_total, plain_write = Threads.map, Threads.total, SpillFile.write
-
-    def timed_map(*given):
-        began = time.process_time()
-        for result in plain_map(*given):
-            seen["passes"] += time.process_time() - began
-            began = time.process_time()
-            yield result
+    plain_total, plain_write = Threads.total, SpillFile.write
 
     def weighed_total(*given):
         total, sizes = plain_total(*given), []
@@ -79,7 +72,7 @@ def train_watched(arguments):
         seen["disk"] = max(seen["disk"], sum(each._end for each in list(files)))
         return written
 
-    Threads.map, Threads.total, SpillFile.write = timed_map, weighed_total, weighed_write
+    Threads.total, SpillFile.write = weighed_total, weighed_write
     sys.argv[1:] = ["train", *arguments]
     start()
     print(json.dumps(seen))
@@ -93,7 +86,8 @@ def measure(folder, cluster=None):
     where = ["--cluster", cluster] if cluster else []
     command = [sys.executable, __file__, "--watch", "--project", str(folder), *where]
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # the command sets it too late when watched
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as child:
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
     seconds = time.perf_counter() - start
@@ -111,7 +105,7 @@ def measure(folder, cluster=None):
     )
     if not cluster:
         print(
-            f"  {seen['passes']:.1f} CPU s in passes, {seen['disk'] / 1e9:.2f} GB on disk, "
+            f"  {seen['disk'] / 1e9:.2f} GB on disk, "
             f"largest sum of a pass {seen['sums'] / 1e6:.0f} MB"
         )
     return seconds, cvr
