@@ -50,7 +50,7 @@ def write_log(folder, rows, advertisers):
 
 
 def train_watched(arguments):
-    """The command itself, with a note of what its passes cost and what it keeps on disk."""
+    """The command itself, with a note of what its passes return and what it keeps on disk."""
     from senden.cli import start
     from senden.data.partitions.local import Threads
     from senden.data.partitions.spill import SpillFile
