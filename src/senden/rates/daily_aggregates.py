@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from senden._support.arrays import Array, Floats, Ints, run_starts, sum_by
+from senden._support.arrays import Array, Floats, Ints, distinct, run_starts, sum_by
 from senden.data.account.run_rate import LATELY
 from senden.data.account.status import Meaning, is_off, meanings
 from senden.data.account.table import (
@@ -323,8 +323,8 @@ def _labelled(frame: pl.DataFrame, encoder: Encoder) -> pl.DataFrame:
     columns = []
     for name in frame.columns:
         if name in encoder.vocabularies:
-            labels = encoder.vocabularies[name].labels
-            columns.append(labels.gather(frame[name] - 1).cast(pl.Enum(labels)).alias(name))
+            codes, text = frame[name].to_numpy(), encoder.vocabularies[name].text
+            columns.append(text(codes).cast(pl.Enum(text(distinct(codes)))).alias(name))
         elif name in encoder.columns.context:
             columns.append(pl.Series(name, np.r_[np.nan, encoder.bins[name].means])[frame[name]])
     return frame.with_columns(columns)

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from senden import InputError, Project, load_model, save_model
-from senden.data.features import labels, people
+from senden.data.features import labels, people, people_sums
 from senden.rates.training import trainer
 from senden.simulate.audience import returning_audience
 from senden.simulate.market import excess_log_loss
@@ -100,8 +100,18 @@ def test_an_ads_interval_is_for_its_audience_and_not_for_one_person():
     assert ads["true_cvr"].is_between(ads["cvr_low"], ads["cvr_high"]).sum() >= 3
 
 
+@pytest.mark.parametrize("sizes", [(300, 200), (0, 50), (50, 0), (0, 0)])
+def test_two_partitions_days_add_up_to_those_of_all_their_rows(sizes):
+    chance = np.random.default_rng(0)
+    keys, amounts = chance.integers(150, size=sum(sizes)), 1 + chance.random(sum(sizes))
+    first, second = map(people_sums._DaySums.of, *(np.split(a, sizes[:1]) for a in (keys, amounts)))
+    both = first + second
+    np.testing.assert_array_equal(both.keys, np.unique(keys))
+    np.testing.assert_allclose(both.amounts, np.bincount(keys, amounts)[both.keys])
+
+
 def test_pasts_beyond_the_memory_budget_are_refused(monkeypatch):
-    monkeypatch.setattr(people, "_DAY_BYTES", 10**6)
+    monkeypatch.setattr(people_sums, "_DAY_BYTES", 10**6)
     settings = {"log": LOG, "columns": COLUMNS, "compute": {"memory": "1GB"}}
     with pytest.raises(InputError, match=r"pasts of 100 people .* \[compute\] memory"):
         Project(settings, log=returning_audience(1000)).train()

@@ -24,7 +24,8 @@ from senden.data.features.fatigue import can_show_fatigue, fatigue_of
 from senden.data.features.holdout import first_held_day
 from senden.data.features.labels import levels_of, node_codes, vocabulary
 from senden.data.features.order import in_order
-from senden.data.features.people import People, bytes_for, people_of
+from senden.data.features.people import People
+from senden.data.features.people_sums import bytes_for, people_of
 from senden.data.features.result_types import result_types_of
 from senden.data.features.words import WordScores
 from senden.data.partitions import Partitions
@@ -43,12 +44,18 @@ _MOST_REPEATED = 2_000_000
 @dataclass(frozen=True)
 class _Labels:
     frames: dict[str, pl.DataFrame]
+    least_distinct: dict[str, int]
 
     def __add__(self, other: "_Labels") -> "_Labels":
-        joined = {
-            name: pl.concat([frame, other.frames[name]]) for name, frame in self.frames.items()
-        }
-        return _Labels({n: f.unique() if len(f) > _MOST_REPEATED else f for n, f in joined.items()})
+        frames, least = {}, {}
+        for name, frame in self.frames.items():
+            frames[name] = pl.concat([frame, other.frames[name]])
+            least[name] = max(self.least_distinct[name], other.least_distinct[name])
+            # Waiting until they have doubled keeps the time linear where ids seldom repeat.
+            if len(frames[name]) > _MOST_REPEATED + 2 * least[name]:
+                frames[name] = frames[name].unique()
+                least[name] = len(frames[name])
+        return _Labels(frames, least)
 
 
 def encode_log(log: Log, settings: Settings) -> Dataset:
@@ -141,7 +148,8 @@ def _used_labels(piece: Piece) -> _Labels:
     def used(name: str, labels: pl.DataFrame) -> pl.DataFrame:
         return labels.filter(counts_of(piece.clicks.codes[name], len(labels)) > 0)
 
-    return _Labels({name: used(name, labels) for name, labels in piece.labels.items()})
+    frames = {name: used(name, labels) for name, labels in piece.labels.items()}
+    return _Labels(frames, dict.fromkeys(frames, 0))
 
 
 def _groups(lengths: Sequence[int]) -> list[list[int]]:
