@@ -93,7 +93,7 @@ def test_many_interacting_labels_invite_trees(strength):
         {"log": {"converted": "won"}, "columns": {"context": list("abcdef")}}, log=table
     )
     trainer = Trainer(data := project.dataset(), "hierarchical")
-    assert many_interactions(data, lambda: trainer.fit(data).posterior) == bool(strength)
+    assert many_interactions(data, trainer.fit(data).posterior) == bool(strength)
 
 
 def test_trees_lose_where_effects_add_up():
@@ -106,7 +106,7 @@ def test_a_large_log_tries_trees_only_if_two_numbers_matter(second, invited):
     project, _, _ = table_of_numbers(lambda x: x[:, 0] + second * x[:, 1] - 1, rows=20_000)
     posterior = project.train(model="hierarchical").scorer.posterior
     data = project.dataset()
-    assert bool(interacting_numbers(data, lambda: posterior, data.account.conversions)) == invited
+    assert bool(interacting_numbers(data, posterior, data.account.conversions)) == invited
 
 
 def choice_in(head):

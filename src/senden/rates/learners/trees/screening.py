@@ -7,7 +7,7 @@ however noisy their counts.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -68,9 +68,7 @@ class _Coarse:
     """How much the score varies between the codes."""
 
 
-def interacting_numbers(
-    data: Dataset, posterior: Callable[[], Posterior], conversions: float
-) -> list[str]:
+def interacting_numbers(data: Dataset, posterior: Posterior, conversions: float) -> list[str]:
     """The numeric columns, if there are several or the model has crossed two; else none.
 
     Their flexible curves fit closely, and so can hide a joint effect from the residuals.
@@ -80,11 +78,11 @@ def interacting_numbers(
     numbers = [f.name for f in columns if f.values is not None and f.size > 4]
     if len(numbers) < 2 or conversions < _CONVERSIONS_FOR_NUMBERS:
         return []
-    leading = leading_features(data, posterior())
+    leading = leading_features(data, posterior)
     numbers = [name for name in numbers if name in leading]
-    if any(v.feature in numbers and v.group in numbers for v in posterior().structure.components):
+    if any(v.feature in numbers and v.group in numbers for v in posterior.structure.components):
         return numbers
-    sizes = _effect_sizes(posterior())
+    sizes = _effect_sizes(posterior)
     clear = sum(sizes[name] > _CLEAR_Z / conversions**0.5 for name in numbers)
     # Among the numbers that pass screening, the unclear ones are largely there by chance.
     unscreened = not doubtful_columns(data.encoder.features)
@@ -92,10 +90,10 @@ def interacting_numbers(
     return numbers if len(numbers) >= _MANY_NUMBERS and may_matter else []
 
 
-def many_interactions(data: Dataset, posterior: Callable[[], Posterior]) -> bool:
+def many_interactions(data: Dataset, posterior: Posterior) -> bool:
     """Where many pairs of columns interact, larger sets usually do too, which takes trees."""
     columns = {f.name for f in inputs_of(data) if f.role in ("attribute", "context")}
-    mean, structure = posterior().mean, posterior().structure
+    mean, structure = posterior.mean, posterior.structure
     pairs = (c for c in structure.components if {c.feature, c.group} <= columns)
     # On a large log, the search also admits a pair or two that gain next to nothing.
     gains = (mean[structure.nodes(pair)].var() / 2 for pair in pairs)

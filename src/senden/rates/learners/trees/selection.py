@@ -131,23 +131,23 @@ def select(
 ) -> Choice | None:
     """The trees with the largest cross-validated gain, among those that gain beyond chance."""
     patterns = residual_patterns(data, targets, glmm_score, conversions)
-    posterior = mixed_model.posterior
+    posterior = mixed_model.posterior()
     numbers = interacting_numbers(data, posterior, conversions)
     standalone = bool(numbers) or many_interactions(data, posterior)
     if not (patterns or standalone):
         return None
     # Beside a fit to a sample, trees would gain merely by having seen the other rows.
     sample = training_sample(data, targets, mixed_model.complete(), _LIMITS)
-    fold = sample.folds(_FOLDS)
+    posterior, fold = mixed_model.posterior(), sample.folds(_FOLDS)
     used = min(int(np.ceil(_FOLDS * _HELD_CONVERSIONS / conversions)), _FOLDS)
-    left_out = replace(sample, glmm_score=leave_one_out(data, sample, posterior()))
+    left_out = replace(sample, glmm_score=leave_one_out(data, sample, posterior))
     training = [sample.take(fold != at) for at in range(used)]
     held = [left_out.take(fold == at) for at in range(used)]
     if not all(training) or not all(held):
         return None
     choices = (
         choice
-        for candidate in _candidates(data, sample, posterior(), patterns, numbers, standalone)
+        for candidate in _candidates(data, sample, posterior, patterns, numbers, standalone)
         for choice in _cross_validated(data, candidate, training, held)
     )
     return max(choices, key=lambda choice: choice.gain, default=None)
