@@ -10,18 +10,18 @@ from senden.tables import Table
 _FEATURES = ("hierarchy", "attributes", "context", "categorical", "text")
 
 
-def set_actions(guessed: GuessedSettings, table: Table, counted: Sequence[str] = ()) -> list[str]:
-    """Sets the `counted` actions, or else the nearest to a sale. Gives all the report's actions."""
+def set_actions(guessed: GuessedSettings, table: Table, counted: Sequence[str]) -> None:
+    """Sets the `counted` actions, or else the nearest to a sale. Notes all that there are."""
     trials, conversions = guessed.column("trials"), guessed.column("conversions")
     if not (trials and conversions):
-        return []
+        return
     listed = {key: guessed.chosen[key] for key in _FEATURES if key in guessed.chosen}
     features = tuple(name for guess in listed.values() for name in guess.names)
     figures = guessed.column("time"), trials, conversions, guessed.column("cost"), None
     first = Table(table.name, table.columns, table.parts[:1])
     rows = ReportRows.of(first, ReportColumns(*figures, (), features, None))
     if not (column := action_column(rows)):
-        return []
+        return
     why = "Clicks and spend are repeated on each action's row."
     if not counted and (nearest := nearest_to_sale(rows, column)):
         counted, why = nearest.counted, f"{why} This action is nearest to a sale."
@@ -31,4 +31,4 @@ def set_actions(guessed: GuessedSettings, table: Table, counted: Sequence[str] =
         for key, guess in listed.items():
             del guessed.chosen[key]
             guessed.set(key, [name for name in guess.names if name != column], guess.reason)
-    return as_written(first, column).drop_nulls().unique().sort().to_list()
+    guessed.actions = as_written(first, column).drop_nulls().unique().sort().to_list()

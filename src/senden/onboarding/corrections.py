@@ -9,7 +9,6 @@ import msgspec
 
 from senden._support.errors import InputError
 from senden.onboarding.account_columns import is_id
-from senden.onboarding.actions import set_actions
 from senden.onboarding.guesses import GuessedSettings, Value
 from senden.onboarding.platforms import recognise
 from senden.onboarding.proposal import Proposal, guess_table, proposal_of
@@ -156,8 +155,8 @@ def _guessed(
     examples = {column: examples.get(column, []) for column in table.columns}
     try:
         table.require([column for column in asked.figures.values() if column != "none"])
-        guessed = guess_table(table, [asked.figures.get(key) for key in FIGURES], None)
-        actions = set_actions(guessed, table, asked.actions)
+        named = [asked.figures.get(key) for key in FIGURES]
+        guessed = guess_table(table, named, None, asked.actions)
         for column, role in asked.roles.items():
             taken = column in _figures(_keys(guessed)).values() or column not in table.columns
             if role in (*ROLES, UNUSED) and not taken and role != _role(_keys(guessed), column):
@@ -180,7 +179,7 @@ def _guessed(
     counted = keys.get("actions")
     chosen = tuple(counted["counted"]) if isinstance(counted, Mapping) else ()
     read_as = Corrections(figures, roles, window, dated_by, asked.currency, _micros(keys), chosen)
-    return PlatformColumns(name, examples, read_as, currencies, actions=actions), guessed
+    return PlatformColumns(name, examples, read_as, currencies, actions=guessed.actions), guessed
 
 
 def _micros(keys: Mapping[str, Any], listed: Sequence[str] | None = None) -> str:

@@ -77,6 +77,8 @@ class GuessedSettings:
     """For a level that some other column stands in for, the column with its name."""
     platforms: list[dict[str, Value]] = field(default_factory=list)
     """The `[[log.platform]]` sections, where the files are from several."""
+    actions: list[str] = field(default_factory=list)
+    """All that the report lists, if it has a row for each."""
 
     def set(self, key: str, value: Value | None, reason: str) -> None:
         if value:

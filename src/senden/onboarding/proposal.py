@@ -123,8 +123,11 @@ def proposal_of(guessed: GuessedSettings, table: Table, formats: Formats) -> Pro
     return Proposal(settings, text, guessed.platform, guessed.guesses, left_out, guessed.notes)
 
 
-def guess_table(table: Table, named: Sequence[str | None], timezone: str | None) -> GuessedSettings:
-    """`named` are the user's time, outcome, trials, cost and value, where this table has them."""
+def guess_table(
+    table: Table, named: Sequence[str | None], timezone: str | None, counted: Sequence[str] = ()
+) -> GuessedSettings:
+    """`named` are the user's time, outcome, trials, cost and value, where this table has them, and
+    `counted` the actions that the user takes for conversions."""
     time, outcome, trials, cost, value = named
     choices = NamedColumns(
         *(_spelled(table, name) for name in (time, outcome, trials)),
@@ -139,7 +142,7 @@ def guess_table(table: Table, named: Sequence[str | None], timezone: str | None)
         guessed = guess_outcome(sample, choices)
         set_account_columns(guessed, sample)
         guess_features(guessed, sample)
-    set_actions(guessed, table)
+    set_actions(guessed, table, counted)
     set_ids_and_names(guessed, sample)
     set_budget_level(guessed, sample, platform)
     for key, kind in _KINDS.items():  # better to learn of a bad cell now than in the first run
