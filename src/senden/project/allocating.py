@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from senden.tables import Kind, Source, Table
 
 _RECENT, _IN_FORCE = 20, timedelta(days=14)
+"""How many records are searched for the last allocation, and how long its total may stand."""
 
 
 class Allocating(Monitoring):

@@ -38,6 +38,7 @@ MOST_FITTED_JOINTLY = 20_000
 """People. Each costs the joint fit as much time as four rows do."""
 _LEAST_VARIATION, _MOST_VARIATION = 1e-4, 25.0
 _LEAST_RATIO = 0.05
+"""Of observed to expected conversions. It keeps the log finite for rows that have none."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from senden.tables import casefolded
 
 _SAME_BUDGET = 1.001
 _BLOCK = 300
+"""Holders whose grids fit in the processor's cache together."""
 
 
 @dataclass(frozen=True, eq=False)
