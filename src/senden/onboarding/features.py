@@ -169,7 +169,9 @@ def _reason_to_exclude(
     ):
         return why
     suspect = _named_for_result(sample, name, numeric)
-    if (suspect and counts and numeric) or _named_after_click(name):
+    if suspect and counts and numeric:
+        return "it is known only after the ad ran"
+    if _named_after_click(name):
         return "it is measured after the click"
     cells = sample.try_read(name, "number") if numeric else labels
     if cells is None:
