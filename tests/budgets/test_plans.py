@@ -1,5 +1,7 @@
 """Plans under each of the user's limits."""
 
+import json
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -9,6 +11,8 @@ from scipy.optimize import minimize
 
 from senden import InputError, Project
 from senden.budgets.bulk import write_bulk_files
+from senden.operations.budget_rows import BudgetRows
+from senden.report.budgets import plan_section
 from senden.simulate.campaigns import CampaignAccount, CampaignMarket
 
 START = date(2026, 3, 2)
@@ -302,6 +306,18 @@ def test_without_budgets_the_advice_is_what_it_would_spend(account):
     assert lower["spend_expected"].to_list() == pytest.approx(
         lower["budget_next"].to_list(), rel=0.1
     )
+
+
+def test_without_budgets_a_change_shows_the_estimate_that_it_starts_from(account):
+    model = trained(account, account.report().drop("budget"), log={"budget": None})
+    plan = model.budget()
+    page = plan_section(BudgetRows(model, plan)).body
+    cells = json.loads(re.search(r'{"count":.*}', page)[0])["cells"]
+    moved = pl.DataFrame(cells).filter(pl.col("action").is_in(["raise", "cut"]))
+    assert set(moved["action"]) == {"raise", "cut"}
+    for before, after, reason in moved["estimated", "budget_next", "reason"].rows():
+        verb, change = "Raise" if after > before else "Cut", abs(after / before - 1)
+        assert reason.startswith(f"{verb} by {change:.0%} from an estimated {before:,.2f}:")
 
 
 @pytest.mark.parametrize(

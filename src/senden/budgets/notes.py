@@ -91,8 +91,8 @@ def data_notes(problem: BudgetProblem, calendar: tuple[CalendarEvent, ...]) -> I
             else f"The log lacks {count:,} of the budgets"
         )
         yield (
-            f"{which}, so recent spend stands in for them. Where it says to raise a budget that "
-            "is higher already, leave that one. A column of daily budgets makes the plan better."
+            f"{which}, so they are estimated from recent spend. Leave a budget that is already "
+            "above its raise or below its cut. A column of daily budgets makes the plan better."
         )
     idle = running & (problem.curves.spend.elasticity(problem.curves.spend.budget) < 0.5)
     if (

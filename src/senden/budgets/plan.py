@@ -71,8 +71,10 @@ class BudgetPlan(NotebookDisplay):
     """What people call each row of `table`."""
     paths: tuple[tuple[str, ...], ...] = field(repr=False)
     """The `name` by which a limit singles out each row of `table`."""
+    budget_before: Floats = field(repr=False)
+    """Each row's present budget, which is estimated where the log lacks it."""
     spend_before: Floats = field(repr=False)
-    """What each row's present budget would spend on an average day."""
+    """What that budget would spend on an average day."""
     as_of: datetime
     """The model's."""
     _inputs: tuple[BudgetProblem, HolderLabels, BudgetBounds, Solution] = field(repr=False)
@@ -159,6 +161,7 @@ def plan_budgets(
         options,
         tuple(labels.titles[at] for at in order),
         tuple(labels.id_paths[at] for at in order),
+        bounds.now[order],
         curves.spend_now[order],
         scorer.clock.moment,
         (problem, labels, bounds, solution),

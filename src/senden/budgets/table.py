@@ -112,7 +112,9 @@ def _reasons(problem: BudgetProblem, bounds: BudgetBounds, solution: Solution) -
             yield f"Keep: at this budget, {worth}. {_LIMITS.get(limit, small)}"
         else:
             verb = "Raise" if change > 0 else "Cut"
-            said = [f"{verb} by {abs(change):.0%}: at the present budget, {worth}."]
+            known = not np.isnan(curves.holders.budget[at])
+            base = "" if known else f" from an estimated {bounds.now[at]:,.2f}"
+            said = [f"{verb} by {abs(change):.0%}{base}: at the present budget, {worth}."]
             said += [_LIMITS[limit]] if limit in _LIMITS else []
             if change < 0 and idle[at]:
                 said.append("It spends less than its budget, so this cut saves little as yet.")

@@ -45,7 +45,7 @@ def plan_section(rows: BudgetRows) -> ReportSection:
         name=pl.concat_str(
             pl.col("parents").replace("", None), "name", separator=" › ", ignore_nulls=True
         ),
-        stand_in=pl.when(pl.col("budget_now").is_null()).then(pl.Series(plan.spend_before)),
+        estimated=pl.when(pl.col("budget_now").is_null()).then(pl.Series(plan.budget_before)),
         own=pl.format("{} {}", "own_budget_next", "own_currency")
         if "own_currency" in columns
         else pl.lit(None, pl.String),
@@ -58,7 +58,7 @@ def plan_section(rows: BudgetRows) -> ReportSection:
         TableColumn("actual_conversions", "Conv.", "count", "result", actual),
         TableColumn("actual_cpa", "CPA", "money", heading=actual),
         TableColumn("actual_roas", "ROAS", "ratio", heading=actual),
-        TableColumn("stand_in", "Recent spend", "money", heading=f"Daily budget{money}"),
+        TableColumn("estimated", "Estimated", "exact", heading=f"Daily budget{money}"),
         TableColumn("budget_now", "Now", "exact", heading=f"Daily budget{money}"),
         TableColumn("budget_next", "Next", "exact", "own", f"Daily budget{money}", True),
         TableColumn("spend_expected", "Spend", "money", heading=_EXPECTED),
