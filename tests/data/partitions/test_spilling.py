@@ -102,6 +102,15 @@ def test_memory_is_used_first_counted_once_and_given_back(tmp_path):
 
 
 @on_linux
+def test_freed_pages_are_handed_back_only_near_the_budget(monkeypatch):
+    monkeypatch.setattr(RESIDENTS, "_freed", 1e9)
+    RESIDENTS.return_freed(ample=1e12)
+    assert RESIDENTS._freed >= 1e9
+    RESIDENTS.return_freed(ample=1e6)
+    assert RESIDENTS._freed < 1e9
+
+
+@on_linux
 def test_a_spilled_log_gives_the_same_model_and_leaves_nothing(account, expected, tmp_path):
     (spill := tmp_path / "spill").mkdir()
     project, used = account.project(tmp_path, memory="500MB", spill_folder="spill"), []

@@ -25,6 +25,7 @@ class Threads:
     def __init__(self, budget: MemoryBudget) -> None:
         self._concurrency, self._cache_bytes = budget.concurrency(CORES), budget.cache_bytes(CORES)
         self._folder = budget.spill_folder()
+        self._ample = budget.total(CORES) - budget.working_bytes
         self._room = BoundedSemaphore(self._concurrency)
         """The budget holds for all callers together."""
 
@@ -33,7 +34,7 @@ class Threads:
             with self._room:
                 return task(*given)
 
-        RESIDENTS.return_freed()
+        RESIDENTS.return_freed(self._ample)
         return in_threads(call, inputs, self._concurrency)
 
     def total(self, task: Task, inputs: Inputs) -> Any:
@@ -44,7 +45,7 @@ class Threads:
         return reduce(add, sums)
 
     def keep(self, task: Task, inputs: Inputs) -> Sequence[Any]:
-        cache = SpillableCache(uuid4().hex, self._cache_bytes, self._folder)
+        cache = SpillableCache(uuid4().hex, self._cache_bytes, self._folder, self._ample)
         return list(self.map(lambda *given: cache.keep(task(*given)), inputs))
 
 

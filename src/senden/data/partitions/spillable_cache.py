@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import mmap
 import sys
 import threading
 import weakref
@@ -51,12 +52,17 @@ class _Residents:
             self.bytes -= size
             self._freed += size
 
-    def return_freed(self) -> None:
-        """glibc holds on to freed columns, though it will not use them for larger arrays."""
-        if self._freed > _TRIM_AFTER and sys.platform == "linux":
+    def return_freed(self, ample: float) -> None:
+        """glibc holds on to freed columns, though it will not use them for larger arrays. Pages are
+        slow to get back, so they are kept while the process takes fewer bytes than `ample`."""
+        if self._freed > _TRIM_AFTER and sys.platform == "linux" and _resident_set() > ample:
             self._freed = 0
             if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
                 trim(0)
+
+
+def _resident_set() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
 RESIDENTS = _Residents()
@@ -71,10 +77,12 @@ class SpillableCache:
     limit: float
     """Bytes for this process's partitions, those of other collections included."""
     folder: Path | None
+    ample: float = 0.0
+    """Bytes of the whole process, up to which it keeps freed memory for later partitions."""
 
     def keep(self, partition: Any) -> "CachedPartition":
         """Hold the partition's large arrays and frames in memory if all fit, else on disk."""
-        RESIDENTS.return_freed()
+        RESIDENTS.return_freed(self.ample)
         found: dict[int, Any] = {}
         partition = _map_leaves(partition, _detached)
         _map_leaves(partition, lambda leaf: found.setdefault(id(leaf), leaf))
