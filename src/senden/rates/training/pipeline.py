@@ -59,8 +59,8 @@ def _train(
     values = spare.submit(lambda: value_level(data, factors.result()))
     fingerprint = spare.submit(data.parts.total, fingerprint_of, data.clock.as_of)
     checksum = spare.submit(checksum_of, data)
-    first = trainer.delay.best = trainer.delay.best.prepared(views[0] if views else data)
-    curve: Future[TimedCurve | ReportedCurve] = spare.submit(lambda: first.prepared(data))
+    trainer.delay.best = trainer.delay.best.prepared(views[0] if views else data)
+    curve: Future[TimedCurve | ReportedCurve] = spare.submit(trainer.delay.best.prepared, data)
     aggregates = spare.submit(lambda: aggregate_daily(data, curve.result().delay_distribution))
 
     folds = []

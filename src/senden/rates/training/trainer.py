@@ -96,7 +96,7 @@ class Trainer:
         fitter, delay, tolerances = self.fitter, self.delay, TIGHT if final else LOOSE
         self._people = None
         delay.prepare(view)
-        targets = delay.targets(view)
+        targets = self.targets = delay.targets(view)  # frees the last fit's
         self.judged = targets if self.delay_name == "curve" else delay.best.targets(view)
         rounds = delay.rounds
         self._admit_columns(targets)
