@@ -81,3 +81,16 @@ def test_the_sketch_keeps_its_size_when_terms_are_added(monkeypatch):
     assert fitter.search(targets)
     fitter.fit(targets, LOOSE)
     assert max(sizes) < rows / 2
+
+
+def test_a_fit_to_the_sample_starts_with_the_ads_near_their_rates(monkeypatch):
+    rng, ad = np.random.default_rng(0), np.arange(200_000) % 20
+    effect = rng.normal(0, 1, 20)
+    converted = rng.random(len(ad)) < Link.LOGIT.rate(effect[ad] - 3)
+    log = pl.DataFrame({"ad": ad, "converted": converted})
+    settings = {"log": {"converted": "converted"}, "columns": {"hierarchy": ["ad"]}}
+    data = Project(settings, log=log).dataset()
+    targets = data.parts.transform(lambda clicks: Target.of(clicks.conversions, clicks.trials))
+    best = fitted(data, targets, 0.1, LOOSE)[1]
+    monkeypatch.setattr("senden.rates.glmm.fit._MAX_STEPS", 0)
+    assert np.log(fitted(data, targets, 0.1, LOOSE)[1] / best).std() < 0.15 * effect.std()

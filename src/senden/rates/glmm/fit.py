@@ -199,7 +199,8 @@ class GlmmFitter:
             float(self.link.score(np.array(rate))),
             np.zeros(len(self.structure)),
         )
-        self._at = starts.from_constant(self._at, self._pass(targets, nothing, nothing))
+        odds = rate / (1 - rate) / sample.share if (sample := self._passes.on) else 0.0
+        self._at = starts.from_constant(self._at, self._pass(targets, nothing, nothing), odds)
         covariance = self._at.covariance
         self._edf = float(covariance.weights @ covariance.variance)
         self._intercept -= self._mean_correction * self._edf / max(covariance.information, 1.0)

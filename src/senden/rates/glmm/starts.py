@@ -14,15 +14,21 @@ from senden.rates.glmm.objective import Iterate
 from senden.rates.glmm.random_effects import RandomEffects, VarianceComponent
 
 
-def from_constant(prior: Iterate, sums: Sums) -> Iterate:
-    """The hierarchy holds the largest effects, and one pass's sums are enough to fit it roughly."""
+def from_constant(prior: Iterate, sums: Sums, odds: float) -> Iterate:
+    """The hierarchy holds the largest effects, and one pass's sums are enough to fit it roughly.
+
+    Each ad is taken as binomial, with these `odds` at the pass. With 0 it is Poisson.
+    """
     covariance, (gradients, weights) = prior.covariance, sums.nodes.T
     structure, innovations = covariance.structure, np.zeros(len(covariance.structure))
     in_hierarchy = np.arange(len(structure)) < structure.ads.stop
     for _ in range(4):
         effect = sum_from_root(structure, innovations)
-        covariance = replace(covariance, weights=weights * np.exp(effect))
-        potentials = (gradients + weights + covariance.weights * (effect - 1)) * in_hierarchy
+        rise = np.exp(effect)
+        failing = (1 + odds) / (1 + odds * rise)  # the failures' share, over that at the pass
+        covariance = replace(covariance, weights=weights * rise * failing**2)
+        observed = gradients + weights * (1 + odds)
+        potentials = (observed + covariance.weights * (effect - (1 + odds * rise))) * in_hierarchy
         innovations += damped(
             posterior_innovations(structure, covariance.factor, potentials) - innovations
         )
