@@ -324,10 +324,11 @@ def test_a_workbooks_own_kinds_of_cell(tmp_path):
         table.read({"id": "label"})
 
 
-def test_names_merged_downwards_hold_for_each_row_and_amounts_once(tmp_path):
+@pytest.mark.parametrize("name", ["a.xlsx", "renamed.csv", "download"])
+def test_names_merged_downwards_hold_for_each_row_and_amounts_once(tmp_path, name):
     cells = [["ad", "campaign", "Campaign ID", "cost"], ["x", "A", 7, 90], ["y"], ["z", "B", 8, 5]]
     book = openpyxl.load_workbook(path := workbook(tmp_path / "a.xlsx", data=cells))
     for letter in "BCD":
         book.active.merge_cells(f"{letter}2:{letter}3")
-    book.save(path)
+    book.save(path := tmp_path / name)
     assert open_table(path).raw().row(1) == ("y", "A", "7", None)

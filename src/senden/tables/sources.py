@@ -18,7 +18,7 @@ from senden.tables.blocks import Amended, Block, parquet_blocks, unreadable
 from senden.tables.delimited import delimited_blocks
 from senden.tables.records import json_blocks
 from senden.tables.text import HEAD_BYTES, Text
-from senden.tables.workbooks import workbook_blocks
+from senden.tables.workbooks import is_xlsx, workbook_blocks
 
 _Read = TypeVar("_Read")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -102,7 +102,8 @@ def _local_blocks(file: Path, sheet: str | None, formats: Formats, keep: bool) -
         raise InputError(f"{file} is empty.")
     if magic == b"PAR1" or suffix in (".parquet", ".pq"):
         return parquet_blocks(str(file))
-    if suffix in _WORKBOOKS and magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    zipped, binary_excel = magic == b"PK\x03\x04", magic == b"\xd0\xcf\x11\xe0"
+    if binary_excel or (zipped and (suffix in _WORKBOOKS or is_xlsx(str(file)))):
         return workbook_blocks(str(file), sheet)
     return _text_blocks(str(file), formats, keep)
 

@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
@@ -25,6 +26,13 @@ user less often, and pick the wrong sheet more often."""
 _MERGED = re.compile(rb'<mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _IDS = re.compile(r"(?:(?<![A-Za-z])[Ii]d|ID|No\.?|番号|コード)$")
 _ERROR_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]* t="e"[^>]*>(?:<f.*?)?<v>([^<]*)</v>')
+
+
+def is_xlsx(path: str) -> bool:
+    """Whatever its name: people rename a workbook to .csv when they are asked for one."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as package:
+        return "xl/workbook.xml" in package.namelist()
+    return False
 
 
 def workbook_blocks(path: str, sheet: str | None) -> list[Block]:
@@ -77,7 +85,7 @@ def _choose(grids: dict[str, pl.DataFrame], path: str) -> str:
 
 def _sheet_xml(path: str, sheet: str) -> bytes:
     """For what fastexcel does not tell. Empty for the formats that are not XML."""
-    if not path.lower().endswith((".xlsx", ".xlsm")) or not zipfile.is_zipfile(path):
+    if not is_xlsx(path):
         return b""
     with zipfile.ZipFile(path) as package:
         sheets = ElementTree.fromstring(package.read("xl/workbook.xml")).iter()
