@@ -173,3 +173,23 @@ def test_arithmetic_overrules_a_name_that_is_half_known():
 def test_small_sales_with_cents_are_value_and_not_the_outcome():
     frame = report(ad="ad", shown="Clicks", orders="Conversions", value="Sales")
     assert roles(frame)[2:] == ("Conversions", None, "Sales")
+
+
+@pytest.mark.parametrize("clicks", [0, pl.int_range(24) % 2])
+def test_a_report_with_at_most_one_click_a_row_is_no_log(clicks):
+    frame = report(day="Day", ad="Keyword", shown="Impressions", cost="Cost")
+    frame = frame.with_columns(Clicks=clicks)
+    assert roles(frame)[1:3] == ("Impressions", "Clicks")
+    assert roles(frame.with_columns(Conversions=0))[1:3] == ("Clicks", "Conversions")
+
+
+def test_a_log_of_single_impressions_keeps_its_flag():
+    frame = report(ad="ad", cost="cost").with_columns(impression=1, click=pl.int_range(24) % 2)
+    assert propose(frame).settings.log.converted == "click"
+
+
+def test_a_report_of_zeros_is_refused(tmp_path):
+    frame = report(day="Day", ad="Keyword").with_columns(Impressions=0, Clicks=0, Cost=0.0)
+    frame.write_csv(tmp_path / "report.csv")
+    with pytest.raises(InputError, match="no Impressions above 0"):
+        sums(tmp_path / "report.csv")

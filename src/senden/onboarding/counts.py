@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
+
 from senden._support.errors import InputError
 from senden.onboarding.column_names import has_words, suggests
 from senden.onboarding.figures import figures_of, window_in
@@ -103,6 +105,10 @@ class Counts:
         guessed.notes += [] if self._predicts_clicks else [NO_CONVERSIONS]
         return True
 
+    def summed_clicks(self) -> list[str]:
+        """A report's columns of clicks, which are counts even where none is above 1."""
+        return [one.name for one in self._roles.proven("clicks")] if self._is_report() else []
+
     def set_money(self, guessed: GuessedSettings) -> None:
         counted, final = guessed.column("conversions"), guessed.column("window") == "0d"
         cost = self._roles.column("cost")
@@ -138,14 +144,23 @@ class Counts:
         if role == "clicks" and self._choices.trials:
             return True
         found = self._roles.proven(role)
-        return any(self._platform or not one.readable or (one.numbers > 1).any() for one in found)
+        if self._platform or self._is_report():
+            return bool(found)
+        return any(not one.readable or (one.numbers > 1).any() for one in found)
+
+    def _has_usual_figures(self) -> bool:
+        usual: tuple[Role, ...] = "impressions", "clicks", "cost"
+        return all(map(self._roles.proven, usual))
+
+    def _is_report(self) -> bool:
+        """A log may have a report's figures too, but then each row is one impression."""
+        shown = self._roles.proven("impressions")
+        return self._has_usual_figures() and any((np.abs(f.numbers - 1) > 0).any() for f in shown)
 
     def _is_flag(self, outcome: str) -> bool:
         """Beside a 0/1 outcome, "email_clicks" is a feature of the row and no count of trials,
         unless the table has a report's other figures too."""
-        usual: tuple[Role, ...] = "impressions", "clicks", "cost"
-        whole_report = all(map(self._roles.proven, usual))
-        if self._platform or self._choices.trials or whole_report:
+        if self._platform or self._choices.trials or self._has_usual_figures():
             return False
         plural = re.search(r"(?i)(?:s|[数數수]|cv)\W*$", outcome)
         return not plural and self._sample.try_read(outcome, "flag") is not None

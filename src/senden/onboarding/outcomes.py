@@ -27,13 +27,15 @@ def guess_outcome(sample: TableSample, choices: NamedColumns) -> GuessedSettings
     ends = [name for name in times if name != time]
     figures = [name for name in sample.columns if name not in times and name != time]
     counts, free = Counts(sample, figures, choices), not outcome and not choices.trials
+    summed = counts.summed_clicks()
+    possible_flags = [name for name in figures if name not in summed]
     if outcome and (outcome in times or not sample.filled(outcome)):
         _set_conversion_time(guessed, sample, outcome)
     elif not (
         (free and _by_conversion_time(guessed, sample, ends, named=True))
         or counts.set_conversions(guessed)
         or (free and _by_conversion_time(guessed, sample, ends, named=False))
-        or _by_flag(guessed, sample, figures, outcome)
+        or _by_flag(guessed, sample, possible_flags, outcome)
         or counts.set_clicks(guessed)
     ):
         raise no_outcome(sample)
