@@ -154,8 +154,8 @@ class Counts:
 
     def _is_report(self) -> bool:
         """A log may have a report's figures too, but then each row is one impression."""
-        shown = self._roles.proven("impressions")
-        return self._has_usual_figures() and any((np.abs(f.numbers - 1) > 0).any() for f in shown)
+        shown = (np.nan_to_num(one.numbers, nan=1) for one in self._roles.proven("impressions"))
+        return self._has_usual_figures() and any((counts != 1).any() for counts in shown)
 
     def _is_flag(self, outcome: str) -> bool:
         """Beside a 0/1 outcome, "email_clicks" is a feature of the row and no count of trials,
