@@ -295,14 +295,18 @@ class GlmmFitter:
         return tolerances.solve * max(self._edf, 1.0)
 
     def search(self, targets: Partitions[Target]) -> bool:
-        """Add the interactions that the residuals show. Says whether there were any."""
-        innovations, covariance = self._at.innovations, self._at.covariance
-        components = term_selection.candidates(
+        """Add the interactions that the residuals show. Says whether any are left to be fitted."""
+        candidates = term_selection.candidates(
             self.structure.terms, self.features, term_selection.strengths(self._at)
         )
-        components = [
-            component for component in components if component not in self._findings.faint
-        ]
+        added = self._select([c for c in candidates if c not in self._findings.faint], targets)
+        if added and (deferred := self._findings.deferred):
+            self.fit(targets, LOOSE)
+            return self._select(deferred, targets)
+        return added
+
+    def _select(self, components: Sequence[VarianceComponent], targets: Partitions[Target]) -> bool:
+        innovations, covariance = self._at.innovations, self._at.covariance
         if not components or covariance.information < _LEAST_TO_SEARCH:
             return False
         targets = self._passes.enter(targets, sampled=True)
@@ -322,7 +326,7 @@ class GlmmFitter:
             tests, cells, residuals, self.features, covariance.information
         )
         self._posterior = None
-        self._findings = replace(found, estimates=self._findings.estimates | found.estimates)
+        self._findings = self._findings.followed_by(found)
         if found.passed:
             terms = term_selection.extended(self.structure.terms, list(found.passed), self.features)
             information = {

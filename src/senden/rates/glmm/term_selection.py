@@ -176,6 +176,12 @@ class Findings:
     """Not worth a test in the next search, on a few more days. Drift never is, as it may start."""
     estimates: dict[VarianceComponent, tuple[float, float]]
     """For every candidate: its variance, and the variance of that estimate."""
+    deferred: tuple[VarianceComponent, ...] = ()
+    """Those to test again once `passed` are fitted, since they may only echo them."""
+
+    def followed_by(self, later: "Findings") -> "Findings":
+        faint, estimates = self.faint | later.faint, self.estimates | later.estimates
+        return replace(later, faint=faint, estimates=estimates)
 
 
 def omitted_variance(
@@ -249,8 +255,18 @@ def discoveries(
     faint = {c for c, error in zip(tests.components, z_scores, strict=True) if error < 0.7}
     lasting = {c for c in faint if PERIOD not in (c.feature, c.group)}
     estimates = zip(2 * excess / variance, 4 / variance, strict=True)
-    added = dict(list(passed.items())[:_MAX_ADDED])
-    return Findings(added, lasting, dict(zip(tests.components, estimates, strict=True)))
+    clearest = list(passed)[:_MAX_ADDED]
+    deferred = tuple(c for c in clearest if any(_refines(c, other, features) for other in clearest))
+    added = {c: passed[c] for c in clearest if c not in deferred}
+    return Findings(added, lasting, dict(zip(tests.components, estimates, strict=True)), deferred)
+
+
+def _refines(fine: VarianceComponent, coarse: VarianceComponent, features: Features) -> bool:
+    """Each ad has one format, so an effect of format by placement also shows as ad by placement."""
+    if not _on_level(fine, features) or fine.feature not in (coarse.feature, coarse.group):
+        return False
+    other = coarse.group if coarse.feature == fine.feature else coarse.feature
+    return features[other].role == "attribute"
 
 
 def _z_scores(observed: Floats, expected: Floats, variance: Floats) -> Floats:
