@@ -15,7 +15,8 @@ Result = TypeVar("Result")
 
 
 class Passes:
-    """For one structure. An index is as large as its rows, so only the last one used is kept."""
+    """For one structure. Where a sample takes most passes, the index of all rows is rebuilt for
+    each of the few others: it is as large as the log, and takes as long to store as to build."""
 
     def __init__(
         self,
@@ -25,13 +26,17 @@ class Passes:
         features: Features,
     ) -> None:
         self._parts, self._sample, self._layout = parts, sample, (structure, features)
-        self._indexes: dict[CaseControl | None, Partitions[Index]] = {}
+        self._kept: Partitions[Index] | None = None
+        """The sample's index or, without a sample, that of all rows."""
         self.on: CaseControl | None = None
         """The sample, while passes are over its rows."""
 
     def enter(self, targets: Partitions[Target], sampled: bool) -> Partitions[Target]:
         """Choose the rows of the next passes, and give their targets."""
         self.on = self._sample if sampled else None
+        if self._sample and not sampled:
+            self._kept = None
+            self._sample.release()
         return self.on.targets(targets) if self.on else targets
 
     def total(self, work: Callable[..., Result], *arguments: Any) -> Result:
@@ -39,17 +44,16 @@ class Passes:
         return self._rows(self.on).total(work, self.index(self.on), *arguments)
 
     def index(self, sample: CaseControl | None = None) -> Partitions[Index]:
-        if sample not in self._indexes:
-            self._indexes.clear()
-            if self._sample and not sample:
-                self._sample.release()
-            self._indexes[sample] = self._rows(sample).transform(index_rows, *self._layout)
-        return self._indexes[sample]
+        if sample is not self._sample:
+            return self._parts.lazily(index_rows, *self._layout)
+        if self._kept is None:
+            self._kept = self._rows(sample).transform(index_rows, *self._layout)
+        return self._kept
 
     def scores(self, effect: Floats, intercept: float) -> Partitions[Floats]:
         """Of all rows."""
-        if None in self._indexes:
-            return self.index().lazily(Index.scores, effect, intercept)
+        if self._kept is not None and not self._sample:
+            return self._kept.lazily(Index.scores, effect, intercept)
         return self._parts.lazily(scores_of, *self._layout, effect, intercept)
 
     def _rows(self, sample: CaseControl | None) -> Partitions[Clicks]:
