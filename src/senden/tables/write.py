@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, cast
+from typing import IO, Final, cast
 
 import polars as pl
 
@@ -19,6 +19,8 @@ from senden.tables.write_workbook import write_workbook
 _FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
 _GZIP_LEVEL = 4
 """Higher levels give somewhat smaller files, but make compression the slowest step."""
+_CODEC: Final = "snappy"
+"""For Parquet, as in Arrow and Spark. Zstandard saves an eighth, and takes half as long again."""
 _MOST_HELD = 2
 """Frames that go to Parquet straight from memory. More wait on disk."""
 _FORMULA = rf"^\s*[{re.escape(FORMULA_STARTS)}]"
@@ -100,14 +102,14 @@ def _write_parquet(frames: Iterator[pl.DataFrame], temporary: Path) -> None:
         return pl.DataFrame([cells.cast(dtype) for cells, dtype in typed])
 
     if len(first) <= _MOST_HELD:
-        pl.concat([first[0], *map(alike, first[1:])]).write_parquet(temporary)
+        pl.concat([first[0], *map(alike, first[1:])]).write_parquet(temporary, compression=_CODEC)
         return
     with TemporaryDirectory(dir=temporary.parent, prefix=".") as folder:
         pieces: list[Path] = []
         for frame in chain(first, frames):
             pieces.append(Path(folder, f"{len(pieces)}.arrow"))
             alike(frame).write_ipc(pieces[-1], compression="lz4")
-        pl.scan_ipc(pieces, glob=False).sink_parquet(temporary)
+        pl.scan_ipc(pieces, glob=False).sink_parquet(temporary, compression=_CODEC)
 
 
 def _write_text(frames: Iterator[pl.DataFrame], out: IO[bytes], suffix: str) -> None:

@@ -37,11 +37,12 @@ class Fatigue:
         return Feature(FATIGUE, "history", size, positions=np.arange(size) / size, values=values)
 
     def codes(self, ad: Ints, day: Ints, calendar: Calendar) -> Ints:
-        offset = day - calendar.first_day
-        start = ad.astype(np.int64) * (calendar.days + 1)
-        at = self.keys.searchsorted(start + clipped(offset, 0, calendar.days), "right") - 1
-        codes = np.where(self.keys[at] >= start, self.steps[at], np.uint8(1))
+        offset, codes = day - calendar.first_day, np.empty(len(day), np.uint8)
         end = calendar.days + calendar.row_days - 1
+        logged = np.flatnonzero(offset <= end)
+        start = ad[logged].astype(np.int64) * (calendar.days + 1)
+        at = self.keys.searchsorted(start + clipped(offset[logged], 0, calendar.days), "right") - 1
+        codes[logged] = np.where(self.keys[at] >= start, self.steps[at], np.uint8(1))
         if len(ahead := np.flatnonzero(offset > end)):
             days = np.minimum(offset[ahead] - end, _LOOK_AHEAD)
             expected = self.volume[ad[ahead]] + days * self.pace[ad[ahead]]
