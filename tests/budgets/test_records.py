@@ -1,6 +1,9 @@
 """From a report to an upload file, and on to the next week's review."""
 
 import json
+import os
+import shutil
+import time
 
 import numpy as np
 import polars as pl
@@ -79,3 +82,37 @@ def test_without_budgets_a_lower_total_stands_until_spend_leaves_it(tmp_path, da
         account.run_day(scale * np.array([advice[name] for name in account.names]))
     total = planned().totals.daily
     assert total == pytest.approx(1500, rel=0.01) if kept else total < 900
+
+
+def test_advice_starts_by_naming_a_download_that_the_model_lacks(tmp_path, monkeypatch, capsys):
+    def first_lines():
+        for command in "budget", "allocate":
+            capsys.readouterr()
+            main([command])
+            yield capsys.readouterr().out.splitlines()[0]
+
+    monkeypatch.chdir(tmp_path)
+    account = CampaignAccount(CampaignMarket(campaigns=3, warm_up=21, seed=1))
+    download(account)
+    main(["init", "report.csv"])
+    main(["train", "--model", "hierarchical"])
+    assert not any("newer" in line for line in first_lines())
+
+    later = shutil.copy("report.csv", "report (1).csv")
+    assert all(line.startswith("report (1).csv is newer") for line in first_lines())
+    main(["run", "--as-of", Project().model().as_of.isoformat()])
+    assert Project().history()[-1].outcome == "kept"
+    assert not any("newer" in line for line in first_lines())
+
+    os.utime(later, (time.time() + 3600,) * 2)
+    assert not any("newer" in line for line in first_lines())
+
+
+def test_a_run_on_an_undated_report_says_why_it_has_no_budgets(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    download(CampaignAccount(CampaignMarket(campaigns=3, warm_up=21, seed=1)))
+    sums = pl.col("Impr.", "Clicks", "Cost", "Conversions").sum()
+    pl.read_csv("report.csv").group_by("Campaign", "Ad group").agg(sums).write_csv("report.csv")
+    main(["init", "report.csv"])
+    main(["run"])
+    assert "Budgets need a report with a row for each day" in capsys.readouterr().out

@@ -67,8 +67,8 @@ class Allocation(NotebookDisplay):
     model_version: int | None = None
     number: int | None = None
     """Its number in the project's record."""
-    on_broken_data: bool = False
-    """The project's latest check found the data broken, as the first note says."""
+    cautioned: bool = False
+    """The first note is a caution: the project's data is broken, or newer than the model."""
     left_out: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The path, names and `reason` of each of the log's ads that is not running, the latest to have
     run first. Empty where the candidates were given."""

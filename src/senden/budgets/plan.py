@@ -81,8 +81,8 @@ class BudgetPlan(NotebookDisplay):
     model_version: int | None = None
     number: int | None = None
     """Its number in the project's record."""
-    on_broken_data: bool = False
-    """The project's data is broken or its last run failed, as the first note says."""
+    cautioned: bool = False
+    """The first note is a caution: the project's data is broken, or newer than the model."""
     uploads: BulkFiles | None = None
     """The upload files, if any were asked for."""
 

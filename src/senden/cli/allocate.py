@@ -153,6 +153,7 @@ def _lines(result: Allocation, out: Path | None) -> Iterator[str]:
     from senden.allocation.summary import by_weight, lines_of
 
     totals = result.totals
+    yield from result.notes[: result.cautioned]
     yield (
         f"{totals.candidates:,} candidates: scale {totals.scale:,}, "
         f"keep testing {totals.keep_testing:,}, pause {totals.pause:,}."
@@ -186,7 +187,7 @@ def _lines(result: Allocation, out: Path | None) -> Iterator[str]:
         )
         yield f"Spend {change} {totals.spend_next:,.2f}{' a day' * result.daily}."
     yield from left_out_lines(result.left_out)
-    yield from result.notes
+    yield from result.notes[result.cautioned :]
     written = f"Wrote {out}" if out else "Pass -o FILE for the whole table, with reasons"
     yield f"{written}."
     as_of = f", as of {result.as_of:%Y-%m-%d %H:%M}" if result.as_of else ""

@@ -122,8 +122,8 @@ def _lines(
 ) -> Iterator[str]:
     from senden.budgets.words import headline, how_it_did
 
-    notes = plan.notes[plan.on_broken_data :]
-    yield from plan.notes[: plan.on_broken_data]
+    notes = plan.notes[plan.cautioned :]
+    yield from plan.notes[: plan.cautioned]
     yield from headline(plan)
     shown = plan.table.head(_SHOWN)
     rows = [

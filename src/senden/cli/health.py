@@ -100,12 +100,13 @@ def _budgets(project: Project, model: Model) -> tuple[BudgetPlan | None, list[st
     from senden.operations.budget_rows import has_budgets
 
     if not has_budgets(model):
-        return None, []
+        undated = ["Budgets need a report with a row for each day, and this one has no dates.", ""]
+        return None, undated if model.scorer.log.cost else []
     try:
         plan = project.budget(model=model)
     except InputError as error:
         return None, [f"No plan of budgets can be made. {error}", ""]
-    said = [*plan.notes[: plan.on_broken_data], *headline(plan)]
+    said = [*plan.notes[: plan.cautioned], *headline(plan)]
     said += [f"Recorded as plan {plan.number}. `senden budget` lists each budget.", ""]
     return plan, said
 

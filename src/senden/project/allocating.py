@@ -64,8 +64,8 @@ class Allocating(Monitoring):
             earlier=self._earlier_allocation(model),
             **options,
         )
-        if caution := " ".join(self.cautions(model)):
-            return replace(allocation, notes=(caution, *allocation.notes), on_broken_data=True)
+        if caution := self._caution_on_spend(model):
+            return replace(allocation, notes=(caution, *allocation.notes), cautioned=True)
         return allocation
 
     def allocate(

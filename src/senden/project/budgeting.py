@@ -73,8 +73,8 @@ class Budgeting(Monitoring):
         plan = model.budget(
             self.settings, standing_total=self._standing_total(model, options), **options
         )
-        if caution := " ".join(self.cautions(model)):
-            plan = replace(plan, notes=(caution, *plan.notes), on_broken_data=True)
+        if caution := self._caution_on_spend(model):
+            plan = replace(plan, notes=(caution, *plan.notes), cautioned=True)
         if upload is not None:
             files = write_bulk_files(plan.changes, Path(upload), [Path(one) for one in exports])
             plan = replace(plan, uploads=files)

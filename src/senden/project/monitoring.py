@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
+from time import time
 from typing import TYPE_CHECKING
 
 from senden._support.errors import InputError
@@ -152,6 +155,29 @@ class Monitoring(Workspace):
         """
         model = model or self.model()
         return self._journal.cautions(model.version, model.account.conversions)
+
+    def _caution_on_spend(self, model: Model) -> str:
+        """Budgets and shares start from the last day's spend, so one unread download dates them."""
+        if cautions := self.cautions(model):
+            return " ".join(cautions)
+        if unread := self._unread_download(model):
+            return f"{unread.name} is newer than the model. Retrain before following this advice."
+        return ""
+
+    def _unread_download(self, model: Model) -> Path | None:
+        """The last report saved since the current model was trained, or `run` chose to keep it."""
+        from senden.project.report_files import LogFiles
+
+        log = self.settings.log
+        if not (self.state and self.source is None and log and log.conversions and model.version):
+            return None
+        with suppress(OSError):  # a file that is moved meanwhile
+            if model.version == self.store.current_version():
+                read = max(self.store.path(model.version).stat().st_mtime, self._journal.last_run())
+                saved = {file.stat().st_mtime: file for file in LogFiles(self.root, log).files()}
+                # No retraining would catch up with a file that is dated in the future.
+                return saved.get(max((at for at in saved if read < at <= time()), default=0))
+        return None
 
     @cached_property
     def _journal(self) -> Journal:

@@ -82,7 +82,7 @@ def test_a_dead_tag_is_learned_only_on_the_users_word(account, tmp_path, senden)
     assert project.run(account.day(28), accept=True).version == 2
     later = project.monitor(account.day(29))
     assert not later.broken
-    assert not project.plan().on_broken_data
+    assert not project.plan().cautioned
     assert "Accepted as the new normal" in later.notes[-1]
     project.rollback()
     assert project.monitor(account.day(29)).broken

@@ -47,6 +47,11 @@ class Journal:
                 )
         return list(self._decisions)
 
+    def last_run(self) -> float:
+        """The POSIX time of the last decision, repeated ones included; 0 if there was none."""
+        path = self._folder and self._folder / "history.json"
+        return path.stat().st_mtime if path and path.exists() else 0.0
+
     def accepted(self) -> tuple[str, ...]:
         """The user's word lasts for as long as its alert keeps coming, or until a rollback."""
         decided = (entry for entry in reversed(self.decisions()) if entry.outcome != "failed")
