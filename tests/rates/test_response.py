@@ -122,3 +122,29 @@ def test_blocks_of_holders_are_joined_in_order():
     spend, scale = np.random.default_rng(0).random((701, 3)), np.arange(701.0)
     sums, scaled = in_blocks(lambda a, b: (a.sum(axis=1), a * b[:, None]), spend, scale)
     assert (sums == spend.sum(axis=1)).all() and (scaled == spend * scale[:, None]).all()
+
+
+def forecast_of(spends):
+    """A day's spend, by campaign, where `spends` says on which days each spent its 10."""
+    campaign, day = np.nonzero(spends)
+    columns = {"campaign": campaign, "day": pl.Series(20_000 + day).cast(pl.Date)}
+    report = pl.DataFrame(columns | {"clicks": 5, "cost": 10.0, "sales": day % 2})
+    log = {"time": "day", "trials": "clicks", "conversions": "sales", "cost": "cost"}
+    settings = {"log": log | {"window": "0d"}, "columns": {"hierarchy": ["campaign"]}}
+    account = Project(settings, log=report).train(model="hierarchical").history.account
+    curves = fit_response(holders_of(account, None))
+    return curves.spend_now[np.argsort(account.ads["campaign"].cast(int)[curves.holders.first_ad])]
+
+
+def test_campaigns_that_spend_on_few_days_are_forecast_at_their_mean():
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0.1, 0.5, 200)
+    spends = rng.random((200, 42)) < chance[:, None]
+    assert forecast_of(spends).sum() == pytest.approx(10 * chance.sum(), rel=0.1)
+
+
+def test_a_pause_or_a_launch_is_not_a_low_rate_but_a_schedule_is():
+    spends = np.ones((10, 56), bool)
+    spends[0, 35:47] = spends[1, :54] = False
+    spends[2] = np.arange(56) % 7 >= 5
+    assert forecast_of(spends)[:4] == pytest.approx([10, 10, 20 / 7, 10], rel=0.1)

@@ -15,6 +15,7 @@ A holder's figure has the shape [holders], and its history [holders, periods], o
     holders      who holds each budget, and their history; start here
     past_budgets what stands in for budgets that the report lacks
     ceiling      the limit that demand sets, by a grid filter
+    active_days  the chance of spending anything on a day
     spend        from a budget to expected spend
     local_level  regression beside a random walk, by the Kalman filter
     returns      elasticities, pooled across holders

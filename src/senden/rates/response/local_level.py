@@ -95,11 +95,11 @@ def _swept(gram: Floats, misfit: Floats, last: int) -> tuple[Floats, Floats]:
     return gram[..., :last, :last] - outer, misfit + np.log(pivot)
 
 
-def pooled_posterior(log_likelihood: Floats) -> Floats:
+def pooled_posterior(log_likelihood: Floats, prior_count: Floats | float = 0.5) -> Floats:
     """Over the first axis, for each series of the second, under a prior that is fitted by EM."""
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=0))
-    prior = np.ones((len(likelihood), 1))
+    prior = np.ones((len(likelihood), 1)) * prior_count
     for _ in range(5):
         posterior: Floats = prior * likelihood / (prior * likelihood).sum(axis=0)
-        prior = posterior.sum(axis=1, keepdims=True) + 0.5
+        prior = posterior.sum(axis=1, keepdims=True) + prior_count
     return posterior

@@ -6,7 +6,8 @@ import numpy as np
 
 from senden._support.arrays import Floats, Mask, clipped
 from senden.data.link import Link
-from senden.rates.response.ceiling import GRID, HALF_LIFE, STEP, Side, fit_ceiling
+from senden.rates.response.active_days import active_weekdays
+from senden.rates.response.ceiling import GRID, STEP, Side, fit_ceiling
 from senden.rates.response.holders import Holders, in_blocks, row_means
 from senden.rates.response.interpolation import along, interpolated
 from senden.rates.response.past_budgets import capped_chance, past_budgets
@@ -21,8 +22,6 @@ _MOST_ROOM = 2.0
 guess about an unknown budget can cost."""
 _KEPT_UP = 0.999
 """Of the present spend, which a curve that demand limits only ever approaches."""
-_LONGEST_BREAK = 3
-"""Days without spend that belong to a schedule or to chance. Longer is a pause."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +78,7 @@ def fit_spend(holders: Holders) -> SpendCurves:
     fit = fit_ceiling(y, budgets, lost, spent, holders)
     ceiling, delivery, demand = fit.belief, fit.delivery, fit.demand
     scales = np.array([delivery.scale, demand.scale])
-    active = _active_weekdays(spent, holders)
+    active = active_weekdays(spent, holders)
     share = active * np.exp(delivery.weekday)
     # min(budget · delivery, ceiling) is delivery · min(budget, ceiling / delivery).
     by_weekday = _capped_means(ceiling, demand.weekday - delivery.weekday, np.hypot(*scales))
@@ -169,18 +168,3 @@ def _capped_means(ceiling: Floats, shifts: Floats, scale: Floats) -> Floats:
         return [(interpolated(survival, place) * widths).cumsum(-1)]
 
     return in_blocks(means, survival, shifts)[0]
-
-
-def _active_weekdays(spent: Mask, holders: Holders) -> Floats:
-    """The chance that a holder spends anything, by weekday."""
-    if not holders.daily:
-        return np.ones((len(spent), 1))
-    period = np.arange(spent.shape[1])
-    before = np.maximum.accumulate(np.where(spent, period, -99), axis=1)
-    after = np.minimum.accumulate(np.where(spent, period, len(period) + 99)[:, ::-1], axis=1)
-    weights = holders.fading(HALF_LIFE) * (after[:, ::-1] - before <= _LONGEST_BREAK + 1)
-    in_slot, overall = np.eye(7)[holders.days % 7], row_means(spent * 1.0, weights, otherwise=1.0)
-    chance: Floats = ((weights * spent) @ in_slot + 0.3 * overall[:, None]) / (
-        weights @ in_slot + 0.3
-    )
-    return chance
