@@ -180,3 +180,35 @@ def test_sample_exports(name, sums):
     log = propose(EXPORTS / name).settings.log
     frame = open_table(log.path).read({log.trials: "number", log.conversions: "number"})
     assert (frame.height, *frame.sum().row(0)) == pytest.approx(sums)
+
+
+@pytest.mark.parametrize(("first_ends", "time"), [("Sep 07", "Date range"), ("Sep 20", None)])
+def test_date_ranges_date_the_rows_unless_they_overlap(guess, first_ends, time):
+    proposal = guess(
+        "Date range,Campaign name,Search term,Impressions,Clicks,Total cost,Purchases\n"
+        f'"Sep 01, 2025 - {first_ends}, 2025",Auto,boots,300,9,4.5,1\n'
+        '"Sep 08, 2025 - Sep 14, 2025",Auto,shoes,200,7,3.1,2\n'
+    )
+    assert proposal.settings.log.time == time
+    assert "--time" not in " ".join(proposal.notes)
+
+
+def test_a_date_that_may_be_the_ads_own_is_offered_and_not_taken(guess):
+    proposal = guess(
+        "Ad_ID,Ad_Date,Impressions,Clicks,Cost,Conversions\n"
+        "A1,2025-09-01,300,9,4.5,1\nA2,2025-09-02,200,7,3.1,2\n"
+    )
+    assert proposal.settings.log.time is None
+    assert "If 'Ad_Date' is the day of each row's figures" in " ".join(proposal.notes)
+
+
+@pytest.mark.parametrize(("day", "platform"), [("Date", None), ("Time period", "X")])
+def test_spend_and_link_clicks_alone_do_not_mean_x(guess, day, platform):
+    text = f"{day},Campaign,Impressions,Link clicks,Spend,Purchases\n2026-01-05,a,300,9,4.5,2\n"
+    assert guess(text).platform == platform
+
+
+@pytest.mark.parametrize(("name", "told"), [("Ad name", True), ("Campaign name", False)])
+def test_a_report_without_campaigns_is_told_what_its_plans_are_for(guess, name, told):
+    text = f"Day,{name},Link clicks,Amount spent (USD),Purchases\n2026-01-05,a,9,4.5,2\n"
+    assert ("No column names the campaigns" in " ".join(guess(text).notes)) == told

@@ -59,6 +59,11 @@ def set_budget_level(
             if guess := guessed.chosen.pop(key, None):
                 guessed.left_out[str(guess.value)] = "the report does not name the ad sets"
     holder = (ad_set if on_ad_set else None) or campaign
+    if levels and not holder and guessed.column("time"):
+        guessed.notes.append(
+            "No column names the campaigns, which hold the budgets. Plans will be for each "
+            f"{guessed.chosen['hierarchy'].names[0]!r} instead, and cannot be uploaded."
+        )
     guessed.set("level", holder, "The level of the hierarchy that holds budgets.")
     guessed.set("platform", guessed.platform, "Whose rules and upload file apply.")
 

@@ -22,6 +22,7 @@ class Platform(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     window: str
     signs: tuple[str, ...]
+    weak_signs: tuple[str, ...] = ()
     timezone: str | None = None
     dated_by: Literal["click", "conversion"] = "click"
     budgets_on: Literal["campaign", "ad set"] = "campaign"
@@ -43,8 +44,10 @@ def find(headers: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 
 def recognise(columns: Sequence[str]) -> Platform | None:
-    best = max(platforms(), key=lambda platform: len(find(platform.signs, columns)))
-    return best if len(find(best.signs, columns)) >= _FEWEST_SIGNS else None
+    possible = (one for one in platforms() if len(find(one.signs, columns)) >= _FEWEST_SIGNS)
+    return max(
+        possible, key=lambda one: len(find(one.signs + one.weak_signs, columns)), default=None
+    )
 
 
 def _key(header: str) -> tuple[bool, tuple[str, ...]]:

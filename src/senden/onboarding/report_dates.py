@@ -6,6 +6,8 @@ from senden._support.errors import InputError
 from senden.onboarding.column_names import has_words, level, suggests, words
 from senden.onboarding.guesses import GuessedSettings
 from senden.onboarding.sample import TableSample
+from senden.tables import open_table
+from senden.tables.spellings import RANGE_END
 
 _PERIOD = r"date|day|daily|week|month|time period"
 _START, _END = r"starts?|first|from", r"ends?|stop|last|until"
@@ -21,11 +23,18 @@ def set_report_dates(guessed: GuessedSettings, sample: TableSample, given: str |
     for name in sample.columns:
         if name != guessed.column("time") and _is_period_label(sample, name):
             guessed.left_out[name] = "it numbers or names a period, but gives no date"
-    if not guessed.column("time"):
-        guessed.notes.append(
-            "The report has no dates, so late conversions and trends cannot be allowed for. "
-            "Download it segmented by day to gain both."
-        )
+    if guessed.column("time"):
+        return
+    note = (
+        "The report has no dates, so late conversions and trends cannot be allowed for. "
+        "Download it segmented by day to gain both."
+    )
+    for name in filter(sample.spells_times, sample.columns):
+        if _ranges_overlap(sample, name):
+            guessed.left_out[name] = "its ranges overlap, so they are not the rows' periods"
+        elif sample.distinct(name) > 1 and not has_words(name, f"{_START}|{_END}|{_OF_COPY}"):
+            note += f" If {name!r} is the day of each row's figures, pass it as --time."
+    guessed.notes.append(note)
 
 
 def _row_dates(sample: TableSample) -> str | None:
@@ -34,7 +43,7 @@ def _row_dates(sample: TableSample) -> str | None:
     dated = [n for n in sample.columns if not has_words(n, _OF_COPY) and _holds_dates(sample, n)]
     weights: dict[str, tuple[int, int]] = {}
     for name in dated:
-        if has_words(name, _END):
+        if has_words(name, _END) or _ranges_overlap(sample, name):
             continue
         if suggests(name, "time") and not has_words(name, f"{_START}|{_OF_AD}"):
             weights[name] = 2, sample.distinct(name)
@@ -80,9 +89,27 @@ def _starts_rows(sample: TableSample, start: str, dated: list[str]) -> bool:
     if has_words(start, _OF_REPORT):
         return True
     if end and sample.try_read(end, "time") is not None:
-        spans = pl.DataFrame({"start": sample.read(start, "time"), "end": sample.read(end, "time")})
-        spans = spans.group_by("start").agg(pl.col("end").max()).sort("start")
-        return not (spans["end"] > spans["start"].shift(-1)).any()
+        return not _overlap(sample.read(start, "time"), sample.read(end, "time"))
     levels = [name for name in sample.columns if level(name, in_report=True) is not None]
     ads = levels or [n for n in sample.columns if n not in dated and not sample.holds_numbers(n)]
     return sample.distinct(*ads, start) > sample.distinct(*ads)
+
+
+def _ranges_overlap(sample: TableSample, name: str) -> bool:
+    """Amazon's "Date range" runs from each search term's first day to its last."""
+    if sample.schema[name] != pl.String:
+        return False
+    cells = sample.raw.get_column(name).unique()
+    if not (cells := cells.filter(cells.str.contains(RANGE_END))).len():
+        return False
+    ranges = pl.DataFrame({"start": cells, "end": cells.str.extract(RANGE_END)})
+    try:
+        return _overlap(*open_table(ranges).read({"start": "time", "end": "time"}))
+    except InputError:  # an end without its year or month
+        return False
+
+
+def _overlap(start: pl.Series, end: pl.Series) -> bool:
+    spans = pl.DataFrame({"start": start, "end": end})
+    spans = spans.group_by("start").agg(pl.col("end").max()).sort("start")
+    return (spans["end"] > spans["start"].shift(-1)).any()

@@ -46,6 +46,7 @@ _CLOCK = (
     r"(?: ?[\[(]?[a-z_/ ]+[\])]?)?)?)?"
 )
 _FIELDS = dict.fromkeys(re.findall(r"\?<(\w+)>", "".join(_DATES) + _CLOCK), pl.String)
+RANGE_END = r"(?: [-–] | ?[~〜] ?)(\S.*)$"
 YEAR_LAST = r"^\D*\d\d?[-/.／] ?\d\d?[-/.／] ?\d\d"
 """Matches at least every date whose order of day and month is open."""
 
@@ -63,7 +64,7 @@ def date_fields(cells: pl.Series) -> pl.DataFrame:
         .str.replace(r"時(\d\d)分(\d\d)秒", ":$1:$2")
         .str.replace(r"時(\d\d)分", ":$1")
         .str.replace(r"時$", "")
-        .str.replace(r"(?: [-–] | ?[~〜] ?)\S.*$", "")  # a week or month is dated by its start
+        .str.replace(RANGE_END, "")  # a week or month is dated by its start
         .str.strip_chars()
     )
     rest = plain_text(cells).to_frame().select(text.alias("text")).with_row_index()
