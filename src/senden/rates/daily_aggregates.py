@@ -206,8 +206,8 @@ def _aggregate_partition(
     exposure = trials * delay_distribution.arrived(first, clock, encoder)
     sums = [trials, exposure, conversions, value, valued, total(clicks.numbers.get(COST))]
     for name in _REPEATED.values():
-        unknown = np.broadcast_to(np.nan, len(clicks))
-        sums.append(np.fmax.reduceat(clicks.numbers.get(name, unknown), starts))
+        stated, unknown = clicks.numbers.get(name), np.full(len(starts), np.nan)
+        sums.append(unknown if stated is None else np.fmax.reduceat(stated, starts))
 
     recent = cells[DAY].to_numpy() > last_day - LATELY
     final = np.r_[ad[starts][1:] != ad[starts][:-1], True][: len(starts)]
