@@ -382,3 +382,15 @@ def test_a_budget_that_may_be_a_lifetimes_is_not_uploaded_as_a_days(account, typ
     files = write_bulk_files(plan.changes, tmp_path)
     assert pl.read_csv(files.files[0].path)["Campaign ID"].to_list() == [11]
     assert ["a daily one" in one.reason for one in files.unwritten] == [True]
+
+
+def test_an_unknown_budget_is_at_least_the_platforms_minimum_and_spends_no_more_for_that(account):
+    campaigns = [("large", 300, 6), ("at the minimum", 49, 5), ("far below", 10, 1)]
+    report = steady(campaigns, currency="USD").drop("budget")
+    log, budget = {"budget": None, "currency": "currency"}, {"platform": "TikTok"}
+    plan = trained(account, report, log=log, budget=budget).budget()
+    assert plan.totals.spend_now == pytest.approx(359, rel=0.01)
+    below = row(plan, "far below")
+    assert (below["budget_next"], below["limited_by"]) == (50, "demand")
+    assert below["spend_expected"] == pytest.approx(10, rel=0.02)
+    assert row(plan, "at the minimum")["action"] == "raise"

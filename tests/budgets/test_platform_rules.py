@@ -15,6 +15,8 @@ from senden.budgets.platform_rules import known_platform, rules_of
         ("Meta", "HUF", "ad_set", 1, 1),
         ("microsoft_ads", "EUR", "campaign", 0.05, 0.01),
         ("Bing", "COP", "campaign", 19, 1),
+        ("Amazon Ads", "USD", "campaign", 1, 0.01),
+        ("amazon_ads", "JPY", "campaign", 100, 1),
         ("tiktok_ads", "USD", "campaign", 50, 0.01),
         ("TikTok", "USD", "ad_set", 20, 0.01),
         ("TikTok", "JPY", "ad_set", 1, 1),

@@ -9,6 +9,7 @@ from senden._support.errors import InputError, suggestion
 from senden.budgets.labels import HolderLabels
 from senden.budgets.platform_rules import rules_of
 from senden.budgets.problem import BudgetProblem
+from senden.rates.response.returns import ResponseCurves
 from senden.settings.budget import BudgetLimit
 
 _LEAST_UPTAKE = 0.06
@@ -35,16 +36,14 @@ class BudgetBounds:
         present = np.clip(self.now, self.low, self.high)
         low = np.where(np.less_equal(least, 1), np.minimum(low, present), low)
         high = np.where(np.greater_equal(most, 1), np.maximum(high, present), high)
+        low_by = np.where(low >= self.high, self.high_by, "step")
+        high_by = np.where(high <= self.low, self.low_by, "step")
         return replace(
             self,
             low=np.minimum(low, high),
             high=high,
-            low_by=np.where(
-                low >= self.high, self.high_by, np.where(low > self.low, "step", self.low_by)
-            ),
-            high_by=np.where(
-                high <= self.low, self.low_by, np.where(high < self.high, "step", self.high_by)
-            ),
+            low_by=np.where(low > self.low, low_by, self.low_by),
+            high_by=np.where(high < self.high, high_by, self.high_by),
         )
 
     def fixed(self, chosen: Mask, budget: Floats | float, by: str | None = None) -> "BudgetBounds":
@@ -56,6 +55,12 @@ class BudgetBounds:
 
     def rounded(self, budget: Floats, how: np.ufunc = np.rint) -> Floats:
         return _rounded(budget, self.unit, how)
+
+
+def above_minimums(curves: ResponseCurves, labels: HolderLabels) -> ResponseCurves:
+    """With estimated budgets that their platforms would have accepted."""
+    minimum, _ = _platform_rules(labels, curves.spend.budget)
+    return replace(curves, spend=curves.spend.at_least(minimum * np.isnan(curves.holders.budget)))
 
 
 def bounds_of(

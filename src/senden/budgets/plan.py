@@ -11,7 +11,7 @@ import polars as pl
 from senden._support.arrays import Floats
 from senden._support.display import NotebookDisplay
 from senden._support.errors import InputError
-from senden.budgets.bounds import BudgetBounds, bounds_of
+from senden.budgets.bounds import BudgetBounds, above_minimums, bounds_of
 from senden.budgets.bulk import BudgetChange, BulkFiles
 from senden.budgets.changes import changes_of
 from senden.budgets.labels import HolderLabels
@@ -125,6 +125,7 @@ def plan_budgets(
     standing_total: float | None = None,
 ) -> BudgetPlan:
     """`standing_total` is that of an earlier plan whose budgets are still in force."""
+    curves = above_minimums(curves, labels)
     holders, calendar, level = curves.holders, scorer.settings.calendar, scorer.level
     unsettled = (
         0.0

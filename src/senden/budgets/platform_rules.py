@@ -36,6 +36,11 @@ _MICROSOFT_MINIMUM = {
     "MXN": 0.14, "MYR": 0.15, "NOK": 0.06, "PEN": 0.03, "PHP": 2, "SEK": 0.07, "SGD": 0.11,
     "CNY": 30, "THB": 2, "TWD": 100, "ZAR": 0.1,
 }  # fmt: skip
+_AMAZON_MINIMUM = {
+    **dict.fromkeys(("USD", "EUR", "GBP", "CAD", "CNY", "MXN"), 1),
+    "AED": 4, "AUD": 1.4, "BRL": 1.32, "EGP": 7, "INR": 50, "JPY": 100, "PLN": 2, "SAR": 4,
+    "SEK": 9, "SGD": 1.39, "TRY": 2, "ZAR": 20,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ def rules_of(platform: str | None, currency: str | None, depth: Depth) -> Platfo
     minimum = 0.0
     if name == MICROSOFT:
         minimum = _MICROSOFT_MINIMUM.get(code, 0)
+    elif name == AMAZON:
+        minimum = _AMAZON_MINIMUM.get(code, 1)
     elif name == TIKTOK and code == "USD":
         minimum = 50 if depth == "campaign" else 20
     elif name == LINKEDIN and code == "USD":

@@ -62,6 +62,25 @@ class SpendCurves:
         variance: Floats = (self.ceiling * (spend - mean) ** 2).sum(axis=1) + self.noise
         return variance
 
+    def at_least(self, minimum: Floats) -> "SpendCurves":
+        """No budget is below its platform's minimum, so an estimate that is moves up to it.
+
+        The spend stays, and the further it falls short, the surer it is that demand limits it.
+        """
+        factor = np.maximum(minimum / self.budget, 1)
+        capped = np.minimum(np.log(factor) / np.log(_MOST_ROOM), 1)[:, None]
+        # From the point of the grid below, or interpolation would leave a slope above the budget.
+        knee = self.at(self.budget * np.exp(-_FINE_STEP)) / self.usual
+        excess = np.maximum(1 - knee[:, None] / np.exp(self.table), 0)
+        flatter = replace(self, table=self.table + np.log1p(-capped * excess))
+        return replace(
+            flatter,
+            budget=self.budget * factor,
+            past_budgets=self.past_budgets * factor[:, None],
+            usual=self.usual * self.at(self.budget) / flatter.at(self.budget),
+            usual_budget=self.usual_budget * factor,
+        )
+
     def _place(self, budget: Floats) -> Floats:
         place: Floats = np.log(np.maximum(budget, 1e-300) / along(self.usual_budget, budget))
         return place
