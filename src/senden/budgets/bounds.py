@@ -66,11 +66,13 @@ def above_minimums(curves: ResponseCurves, labels: HolderLabels) -> ResponseCurv
 def bounds_of(
     problem: BudgetProblem, labels: HolderLabels, limits: tuple[BudgetLimit, ...]
 ) -> BudgetBounds:
-    """Without any limit on the step. The user's limits outrank demand, but not the platform's."""
+    """Without any limit on the step. The user's limits outrank demand, but not the platform's.
+
+    The problem's curves are those of `above_minimums`.
+    """
     spend, holders = problem.curves.spend, problem.curves.holders
     minimum, unit = _platform_rules(labels, spend.budget)
-    implied = np.maximum(_rounded(spend.budget, unit), minimum)
-    now = np.where(np.isnan(holders.budget), implied, holders.budget)
+    now = np.where(np.isnan(holders.budget), _rounded(spend.budget, unit), holders.budget)
     steps = now[:, None] * np.geomspace(1, _MOST_GROWTH, 160)
     uptake = np.diff(spend.at(steps)) / np.diff(steps)
     useful = (uptake * np.maximum(problem.lead, 1)[:, None] > _LEAST_UPTAKE).sum(axis=1)

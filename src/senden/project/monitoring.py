@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from time import time
 from typing import TYPE_CHECKING
 
 from senden._support.errors import InputError
@@ -166,17 +165,15 @@ class Monitoring(Workspace):
 
     def _unread_download(self, model: Model) -> Path | None:
         """The last report saved since the current model was trained, or `run` chose to keep it."""
-        from senden.project.report_files import LogFiles
-
         log = self.settings.log
         if not (self.state and self.source is None and log and log.conversions and model.version):
             return None
+        from senden.project.report_files import LogFiles
+
         with suppress(OSError):  # a file that is moved meanwhile
             if model.version == self.store.current_version():
                 read = max(self.store.path(model.version).stat().st_mtime, self._journal.last_run())
-                saved = {file.stat().st_mtime: file for file in LogFiles(self.root, log).files()}
-                # No retraining would catch up with a file that is dated in the future.
-                return saved.get(max((at for at in saved if read < at <= time()), default=0))
+                return LogFiles(self.root, log).last_saved_after(read)
         return None
 
     @cached_property

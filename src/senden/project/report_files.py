@@ -10,6 +10,7 @@ from datetime import date
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
+from time import time
 
 from senden._support.errors import InputError
 from senden.settings import LogSettings
@@ -99,6 +100,12 @@ class LogFiles:
         with suppress(InputError):
             return local_files(self.path)[1] if self.is_local else []
         return []
+
+    def last_saved_after(self, moment: float) -> Path | None:
+        """A file that is dated in the future does not count, or it would be new until then."""
+        saved = {file: file.stat().st_mtime for file in self.files()}
+        newer = [file for file in saved if moment < saved[file] <= time()]
+        return max(reversed(newer), key=lambda file: saved[file], default=None)
 
     def name_of(self, file: Path) -> str:
         return (file.relative_to(self.folder) if self.path.is_dir() else Path(file.name)).as_posix()

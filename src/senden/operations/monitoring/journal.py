@@ -12,6 +12,7 @@ from senden.stored_format import HEALTH, RUN_DECISION
 
 MOST_DECISIONS = 1000
 _WAIT_SECONDS = 6 * 3600
+_HISTORY = "history.json"
 
 
 class Journal:
@@ -41,15 +42,12 @@ class Journal:
         """Oldest first."""
         if self._folder:
             with suppress(Damaged):
-                return (
-                    read_record(self._folder / "history.json", list[RunDecision], RUN_DECISION)
-                    or []
-                )
+                return read_record(self._folder / _HISTORY, list[RunDecision], RUN_DECISION) or []
         return list(self._decisions)
 
     def last_run(self) -> float:
         """The POSIX time of the last decision, repeated ones included; 0 if there was none."""
-        path = self._folder and self._folder / "history.json"
+        path = self._folder and self._folder / _HISTORY
         return path.stat().st_mtime if path and path.exists() else 0.0
 
     def accepted(self) -> tuple[str, ...]:
@@ -76,7 +74,7 @@ class Journal:
         if self._folder is None:
             self._decisions = _extended(self._decisions, decision)
             return decision
-        path = self._folder / "history.json"
+        path = self._folder / _HISTORY
         with sole_writer(self._folder):
             try:
                 earlier = read_record(path, list[RunDecision], RUN_DECISION) or []

@@ -1,9 +1,10 @@
 """The chance that a holder spends anything on a day.
 
-While it is on, a holder spends on each day with its own probability p. So a silence of L days is
-luck with probability (1 − p)ᴸ, and otherwise a pause, which says nothing of next week. A week
-without a click is a pause for a large campaign, and usual for one with a single rare keyword.
-p is integrated over a grid, under a prior that is fitted to the whole account.
+A hidden Markov model: a holder is on or paused, and while on, it spends on each day with its own
+probability p. So a run of L days without spend has the likelihood (1 − p)ᴸ if it was on, and is
+otherwise a pause, which says nothing of next week. A week without a click is a pause for a large
+campaign, and usual for one with a single rare keyword. p is integrated over a grid, under an
+empirical Bayes prior for the whole account.
 """
 
 import numpy as np
@@ -13,8 +14,8 @@ from senden.rates.response.holders import Holders
 from senden.rates.response.local_level import pooled_posterior
 
 _GRID = np.array([0.03, 0.07, 0.12, 0.2, 0.3, 0.42, 0.55, 0.7, 0.85, 0.95, 1.0])[:, None]
-_PRIOR_HOLDERS = np.where(_GRID == 1, 2.0, 0.02)
-"""Before the account is seen, most holders are expected to spend every day."""
+_PRIOR_COUNTS = np.where(_GRID == 1, 2.0, 0.02)
+"""Of the Dirichlet prior over the grid: most holders are expected to spend every day."""
 _SWITCHED_OFF, _SWITCHED_ON = 0.005, 0.1
 """The daily chances that a pause begins, and that it ends. The first also serves for a launch."""
 _HALF_LIFE = 14
@@ -43,11 +44,11 @@ def _days_on(spent: Mask, weights: Floats) -> tuple[Floats, Mask]:
     starts = run_starts((2 * np.arange(count)[:, None] + spent).ravel())
     lengths, (holder, first) = np.diff(starts, append=spent.size), np.divmod(starts, days)
     spending, bounded = spent.ravel()[starts], (first > 0) & (first + lengths < days)
-    luck = np.where(spending, _GRID, 1 - _GRID) ** lengths
-    pause = np.where(bounded, _SWITCHED_ON * (1 - _SWITCHED_ON) ** (lengths - 1), 1)
-    either = np.maximum(luck + _SWITCHED_OFF * pause * ~spending, 1e-300)
+    if_on = np.where(spending, _GRID, 1 - _GRID) ** lengths
+    if_paused = np.where(bounded, _SWITCHED_ON * (1 - _SWITCHED_ON) ** (lengths - 1), 1)
+    marginal = np.maximum(if_on + _SWITCHED_OFF * if_paused * ~spending, 1e-300)
     weight = np.add.reduceat(weights.ravel(), starts) / lengths
-    log_likelihood = np.array([sum_by(holder, weight * np.log(one), count) for one in either])
-    posterior = pooled_posterior(log_likelihood, _PRIOR_HOLDERS)
-    on = (posterior[:, holder] * luck / either).sum(axis=0) > 0.5
+    log_likelihood = np.array([sum_by(holder, weight * one, count) for one in np.log(marginal)])
+    posterior = pooled_posterior(log_likelihood, _PRIOR_COUNTS)
+    on = (posterior[:, holder] * if_on / marginal).sum(axis=0) > 0.5
     return (posterior * _GRID).sum(axis=0), np.repeat(on, lengths).reshape(spent.shape)

@@ -67,11 +67,13 @@ class SpendCurves:
 
         The spend stays, and the further it falls short, the surer it is that demand limits it.
         """
+        if (self.budget >= minimum).all():
+            return self
         factor = np.maximum(minimum / self.budget, 1)
         capped = np.minimum(np.log(factor) / np.log(_MOST_ROOM), 1)[:, None]
         # From the point of the grid below, or interpolation would leave a slope above the budget.
-        knee = self.at(self.budget * np.exp(-_FINE_STEP)) / self.usual
-        excess = np.maximum(1 - knee[:, None] / np.exp(self.table), 0)
+        plateau = self.at(self.budget * np.exp(-_FINE_STEP)) / self.usual
+        excess = np.maximum(1 - plateau[:, None] / np.exp(self.table), 0)
         flatter = replace(self, table=self.table + np.log1p(-capped * excess))
         return replace(
             flatter,
